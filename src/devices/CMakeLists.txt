@@ -1,0 +1,1 @@
+isobit_add_layer(isobit_reference SOURCES reference/reference_device.cpp USES isobit_runtime)

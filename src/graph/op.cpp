@@ -1,0 +1,40 @@
+#include "graph/op.h"
+
+#include <algorithm>
+
+namespace isobit {
+
+std::string_view name_of(const Op& op) {
+  return std::visit([](const auto& known) { return known.kName; }, op);
+}
+
+Type infer(const Op& op, Types inputs, const Element& output) {
+  Type type = std::visit([&](const auto& known) { return known.infer(inputs, output); }, op);
+  check_type(type);
+  return type;
+}
+
+void evaluate(const Op& op, Tensors inputs, const Tensor& output) {
+  if (output.size() == 0) return;
+  std::visit([&](const auto& known) { known.evaluate(inputs, output); }, op);
+}
+
+bool is_exact(const Op& op, Types inputs) {
+  if (std::ranges::none_of(inputs, is_float, &Type::dtype)) return true;
+  if (const auto* unary = std::get_if<Unary>(&op)) {
+    return unary->kind <= Unary::Kind::Reciprocal || unary->kind == Unary::Kind::LeakyRelu;
+  }
+  if (const auto* binary = std::get_if<Binary>(&op)) {
+    return binary->kind != Binary::Kind::Pow && binary->kind != Binary::Kind::Atan2;
+  }
+  if (const auto* pool = std::get_if<Pool>(&op)) return pool->kind == Pool::Kind::Max;
+  if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->kind >= Reduce::Kind::Min;
+  return !is_one_of<Conv, Resize, Softmax>(op);
+}
+
+Index multiply_adds(const Op& op, Types inputs, const Type& output) {
+  if (!is_one_of<Conv>(op)) return 0;
+  return output.elements() * product(std::span(inputs[1]->shape).subspan(1));
+}
+
+}  // namespace isobit

@@ -1,0 +1,15 @@
+#include "passes/passes.h"
+
+namespace isobit {
+
+void optimize(Graph& graph) {
+  prune(graph);
+  simplify_layout(graph);
+  // Clamps go into their producers first, where they are free, rather than into a later table.
+  fold_neighbors(graph);
+  store_activations_as(graph, DType::Int8);
+  fold_neighbors(graph);
+  verify(graph);
+}
+
+}  // namespace isobit

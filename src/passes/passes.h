@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// Rewrites that hold for every device. None changes the bytes of an exact node.
+
+namespace isobit {
+
+/// Runs the passes below in order, and verifies the result.
+void optimize(Graph& graph);
+
+/// Merges chains of copies and reshapes, and moves transposes towards the outputs until they
+/// meet their inverses.
+void simplify_layout(Graph& graph);
+
+/// Moves clamps and zero padding into the ops beside them, and turns a pool over a whole image
+/// into a reduction.
+void fold_neighbors(Graph& graph);
+
+/// Makes one table of each chain of elementwise ops from a narrow value to a narrow value, and
+/// drops or simplifies the tables that only copy or clamp.
+void tabulate(Graph& graph);
+
+/// Stores every quantised 8-bit activation as `storage`, Int8 or UInt8, shifting by 128 where the
+/// graph's inputs and outputs have the other. Leaves those shifts as tables.
+void store_activations_as(Graph& graph, DType storage);
+
+}  // namespace isobit

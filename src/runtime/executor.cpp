@@ -1,0 +1,109 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "graph/text.h"
+
+namespace isobit {
+namespace {
+
+LayerProfile profile_line(const Layer& layer, const std::vector<Source>& sources) {
+  LayerProfile line{.kernel = layer.kernel,
+                    .output = to_string(layer.output),
+                    .multiply_adds = layer.multiply_adds};
+  std::vector<std::string> ops;
+  for (const SourceId source : layer.sources) {
+    line.nodes.push_back(sources[source].name);
+    ops.push_back(sources[source].op);
+  }
+  line.op = join(ops, "+");
+  return line;
+}
+
+}  // namespace
+
+Executor::Executor(std::shared_ptr<const Program> program)
+    : program_(std::move(program)),
+      activations_(program_->activation_bytes),
+      arguments_(program_->arguments.size()),
+      input_sites_(program_->inputs.size()),
+      output_sites_(program_->outputs.size()) {
+  for (std::size_t site = 0; site < arguments_.size(); ++site) {
+    const auto [region, index] = program_->arguments[site];
+    switch (region) {
+      case Location::Region::Constant:
+        arguments_[site] = const_cast<std::byte*>(program_->constants[index].data());
+        break;
+      case Location::Region::Activation:
+        arguments_[site] = activations_.data() + index;
+        break;
+      case Location::Region::Input:
+        input_sites_[index].push_back(site);
+        break;
+      case Location::Region::Output:
+        output_sites_[index].push_back(site);
+        break;
+    }
+  }
+}
+
+void Executor::bind_input(std::size_t index, const std::byte* memory) {
+  for (const std::size_t site : input_sites_[index]) {
+    arguments_[site] = const_cast<std::byte*>(memory);
+  }
+}
+
+void Executor::bind_output(std::size_t index, std::byte* memory) {
+  for (const std::size_t site : output_sites_[index]) arguments_[site] = memory;
+}
+
+void Executor::execute(const Task& task, std::span<double> layer_seconds) const {
+  if (const auto* copy = std::get_if<CopyTask>(&task)) {
+    std::copy_n(arguments_[copy->first_argument], copy->bytes,
+                arguments_[copy->first_argument + 1]);
+    return;
+  }
+  const auto& launch = std::get<LaunchTask>(task);
+  std::byte* const* buffers = &arguments_[launch.first_argument];
+  in_context([&] { return describe(program_->sources, launch.layers.front().sources); },
+             [&] {
+               launch.kernel->run(
+                   {{buffers, launch.buffer_count}, buffers[launch.buffer_count], layer_seconds});
+             });
+}
+
+void Executor::run() {
+  for (const Task& task : program_->tasks) execute(task, {});
+}
+
+std::vector<LayerProfile> Executor::profile() {
+  // Timing comes first and describing after, so that the run sees the caches that a real one does.
+  const std::vector<Task>& tasks = program_->tasks;
+  std::vector<std::vector<double>> shares;
+  for (const Task& task : tasks) {
+    const auto* launch = std::get_if<LaunchTask>(&task);
+    shares.emplace_back(launch != nullptr ? launch->layers.size() : 0);
+  }
+  std::vector<std::chrono::duration<double>> elapsed(tasks.size());
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    const auto start = std::chrono::steady_clock::now();
+    execute(tasks[i], shares[i].size() > 1 ? std::span(shares[i]) : std::span<double>());
+    elapsed[i] = std::chrono::steady_clock::now() - start;
+  }
+
+  std::vector<LayerProfile> lines;
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    const double total = std::accumulate(shares[i].begin(), shares[i].end(), 0.0);
+    for (std::size_t layer = 0; layer < shares[i].size(); ++layer) {
+      LayerProfile& line = lines.emplace_back(
+          profile_line(std::get<LaunchTask>(tasks[i]).layers[layer], program_->sources));
+      line.task = i;
+      line.seconds = elapsed[i].count() * (total > 0 ? shares[i][layer] / total : 1);
+    }
+  }
+  return lines;
+}
+
+}  // namespace isobit
