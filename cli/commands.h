@@ -1,0 +1,13 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+namespace isobit::cli {
+
+// Each adds one subcommand, which runs once the whole command line is parsed and throws on failure.
+void add_run(CLI::App& app);
+void add_inspect(CLI::App& app);
+void add_bench(CLI::App& app);
+void add_devices(CLI::App& app);
+
+}  // namespace isobit::cli
