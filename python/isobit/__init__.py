@@ -1,0 +1,34 @@
+"""Runs quantised neural networks, with the same bytes on every device.
+
+model = isobit.load("model.tflite")
+(scores,) = model.run(model.inputs[0].quantize(pixels))
+"""
+
+from isobit._core import (
+    DeviceInfo,
+    ErrorCode,
+    LayerProfile,
+    Model,
+    Placement,
+    Summary,
+    TensorInfo,
+    devices,
+    load,
+    version,
+)
+from isobit._error import Error
+
+__all__ = [
+    "DeviceInfo",
+    "Error",
+    "ErrorCode",
+    "LayerProfile",
+    "Model",
+    "Placement",
+    "Summary",
+    "TensorInfo",
+    "devices",
+    "load",
+]
+
+__version__ = version()
