@@ -1,0 +1,1 @@
+"""Times Isobit beside its peers. `scripts/bench --help` lists the options."""

@@ -1,0 +1,76 @@
+"""Decides whether a runtime's outputs are right, before it is timed.
+
+One-step differences compound through a quantised network, so on an input that leaves it undecided
+two correct runtimes can be far apart. The check therefore picks an input on which the oracle and
+the format's usual runtime agree, and allows twice their distance where they never do.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from bench.inputs import Array
+from bench.runtimes import ORACLES, OUR_REFERENCE, PEERS, Contender, Job
+from bench.worker import Worker
+
+# As `distance` gives them. A constant output is at 1 or more.
+AGREEMENT = 0.1
+TOLERANCE = 0.5
+SEEDS = range(8)
+
+
+def distance(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+    """The largest error of any output, relative to the spread of its expected values.
+
+    Runtimes list outputs in different orders, so each is matched with the nearest of its size.
+    """
+
+    def between(got: Array, wanted: Array) -> float:
+        if got.size != wanted.size:
+            return np.inf
+        got, wanted = (array.astype(np.float64).ravel() for array in (got, wanted))
+        error = float(np.nan_to_num(np.linalg.norm(got - wanted), nan=np.inf))
+        spread = float(np.linalg.norm(wanted - wanted.mean()) or np.linalg.norm(wanted))
+        return error / (spread or 1.0)
+
+    return max(min(between(got, wanted) for got in actual) for wanted in expected)
+
+
+def _outputs(worker: Worker, contender: Contender, job: Job) -> list[Array]:
+    worker.open(contender, job)
+    return worker.outputs()
+
+
+class Checker:
+    """Holds an input of one model and its right outputs. Raises RefusedError if there are none."""
+
+    def __init__(self, path: Path) -> None:
+        self._oracle, usual = ORACLES[path.suffix], PEERS[path.suffix][0]
+        self._reference: list[Array] | None = None
+        trials = []
+        with closing(Worker()) as worker:
+            for job in (Job(path, seed=seed) for seed in SEEDS):
+                expected = _outputs(worker, self._oracle, job)
+                constant = all(len(np.unique(array)) == 1 < array.size for array in expected)
+                gap = distance(_outputs(worker, usual, job), expected)
+                trials.append((constant, gap, job, expected))
+                if gap <= AGREEMENT and not constant:
+                    break
+        _, gap, self.job, self._expected = min(trials, key=lambda trial: trial[:2])
+        self.tolerance = max(TOLERANCE, 2 * gap)
+
+    def fault(self, outputs: Sequence[Array], must_equal_reference: bool) -> str:
+        """What is wrong with the outputs, if anything."""
+        if must_equal_reference:
+            if self._reference is None:
+                with closing(Worker()) as worker:
+                    self._reference = _outputs(worker, OUR_REFERENCE, self.job)
+            if [each.tobytes() for each in outputs] != [each.tobytes() for each in self._reference]:
+                return "differs from the reference device"
+        error = distance(outputs, self._expected)
+        if error > self.tolerance:
+            oracle = f"{self._oracle.runtime} ({self._oracle.setting})"
+            return f"relative error {error:.2f} against {oracle}"
+        return ""
