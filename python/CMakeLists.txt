@@ -17,7 +17,7 @@ foreach(file __init__.py __main__.py _error.py py.typed)
   configure_file(isobit/${file} ${package}/${file} COPYONLY)
 endforeach()
 
-nanobind_add_stub(isobit_python_stub MODULE isobit._core OUTPUT ${package}/_core.pyi
+nanobind_add_stub(isobit_python MODULE isobit._core OUTPUT ${package}/_core.pyi
   PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS _core)
 
 if(SKBUILD)

@@ -43,25 +43,30 @@ prepare_venv() {
   "${install[@]}" --group "$root/pyproject.toml:$2" >&2
 }
 
-# build PRESET [CMAKE_OPTION...]
+# configure PRESET [CMAKE_OPTION...]
+configure() { cmake -S "$root" --preset "$@" >/dev/null; }
+
+# build PRESET [TARGET...]
 build() {
-  step "Building $1"
-  cmake -S "$root" --log-level=WARNING --preset "$@" >/dev/null
-  cmake --build "$root/build/$1" >&2
+  step "Building $*"
+  local targets=("${@:2}")
+  cmake --build "$root/build/$1" --target "${targets[@]:-all}" >&2
 }
 
 # The library and the command alone. A later build_with_python reuses their objects.
 build_command() {
   install_packages "${core_packages[@]}" "${command_packages[@]}"
-  build release -DISOBIT_BUILD_{BENCH,PYTHON,TESTS}=OFF
+  configure release -DISOBIT_BUILD_{BENCH,PYTHON,TESTS}=OFF
+  build release
 }
 
-# build_with_python GROUP: the whole release preset. Afterwards `python` is that of .venv, has the
-# dependency group, and imports the package just built.
+# build_with_python GROUP [TARGET...]: afterwards `python` is that of .venv, has the dependency
+# group, and imports the package just built.
 build_with_python() {
   install_packages "${core_packages[@]}" "${command_packages[@]}" "${python_packages[@]}" \
     "${test_packages[@]}"
   prepare_venv "$venv" "$1"
-  build release -DPython_EXECUTABLE="$venv/bin/python"
+  configure release -DPython_EXECUTABLE="$venv/bin/python"
+  build release isobit_python "${@:2}"
   export PATH=$venv/bin:$PATH PYTHONPATH=$release/python:$root
 }
