@@ -22,10 +22,10 @@ std::string_view trim(std::string_view text, std::string_view padding = " \t") {
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
-/// Takes off the quotes that a spreadsheet puts around a label with a comma.
-std::string unquote(std::string_view text) {
+/// Takes off the quotes that a spreadsheet puts around a cell.
+std::string_view unquote(std::string_view text) {
   const bool quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"';
-  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
+  return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
 Lines split_lines(std::string_view text) {
@@ -44,15 +44,14 @@ std::optional<Numbered> parse_numbered(const Lines& lines) {
   constexpr std::string_view kSeparators = " \t:,;";
   Numbered numbered;
   for (const std::string_view line : lines) {
-    if (line.empty()) continue;
-    const char* const end = line.data() + line.size();
+    if (trim(line, kSeparators).empty()) continue;
+    const std::size_t split = line.find_first_of(kSeparators);
+    if (split == std::string_view::npos) return std::nullopt;
+    const std::string_view number = unquote(line.substr(0, split));
     std::size_t index = 0;
-    const auto [after, error] = std::from_chars(line.data(), end, index);
-    if (error != std::errc() || after == end ||
-        kSeparators.find(*after) == std::string_view::npos ||
-        !numbered.emplace(index, trim({after, end}, kSeparators)).second) {
-      return std::nullopt;
-    }
+    const auto [after, error] = std::from_chars(number.begin(), number.end(), index);
+    if (error != std::errc() || after != number.end()) return std::nullopt;
+    if (!numbered.emplace(index, trim(line.substr(split), kSeparators)).second) return std::nullopt;
   }
   return numbered;
 }
