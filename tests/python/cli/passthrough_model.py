@@ -7,6 +7,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from tflite_builder import Builder, Type
+
 
 def encode_metadata(normalization):
     """Slot numbers are those of TFLite's metadata schema, not taken from the command's copy."""
@@ -34,39 +36,21 @@ def encode_metadata(normalization):
 
 
 def passthrough_model(
-    shape, dtype, *, quantization=None, names=("x",), ops=None, metadata=None, labels=None
+    shape, dtype, *, quantization=(), names=("x",), ops=None, metadata=None, labels=None
 ):
     """Each input NAME goes to an output NAME_out through a reshape, or through its one of `ops`."""
-    graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
-    model = schema.ModelT(version=3, subgraphs=[graph], operatorCodes=[], metadata=[])
-    model.buffers = [schema.BufferT(), schema.BufferT(np.int32(shape).view(np.uint8))]
-    graph.tensors.append(schema.TensorT([len(shape)], schema.TensorType.INT32, 1, "shape"))
-
-    def add_tensor(name):
-        tensor = schema.TensorT(list(shape), getattr(schema.TensorType, dtype.upper()), 0, name)
-        if quantization:
-            scale, zero_point = quantization
-            tensor.quantization = schema.QuantizationParametersT(
-                scale=[scale], zeroPoint=[zero_point]
-            )
-        graph.tensors.append(tensor)
-        return len(graph.tensors) - 1
-
-    for index, (name, op) in enumerate(zip(names, ops or ["RESHAPE"] * len(names), strict=True)):
-        source, result = add_tensor(name), add_tensor(name + "_out")
-        graph.inputs.append(source)
-        graph.outputs.append(result)
-        code = getattr(schema.BuiltinOperator, op)
-        model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), builtinCode=code))
-        operands = [source, 0] if op == "RESHAPE" else [source]
-        graph.operators.append(schema.OperatorT(index, operands, [result]))
+    builder = Builder()
+    outputs = []
+    for name, op in zip(names, ops or ["RESHAPE"] * len(names), strict=True):
+        source = builder.input(shape, Type(dtype, *quantization), name)
+        operands = [source, list(shape)] if op == "RESHAPE" else [source]
+        outputs.append(builder.op(op, operands, shape=shape, name=name + "_out"))
     if metadata:
-        model.metadata.append(schema.MetadataT("TFLITE_METADATA", len(model.buffers)))
+        model = builder.model
+        model.metadata = [schema.MetadataT("TFLITE_METADATA", len(model.buffers))]
         model.buffers.append(schema.BufferT(np.frombuffer(metadata, np.uint8)))
 
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    file = io.BytesIO(builder.Output())
+    file = io.BytesIO(builder.finish(*outputs))
     if labels:
         with zipfile.ZipFile(file, "a") as archive:
             archive.writestr("labels.txt", labels)

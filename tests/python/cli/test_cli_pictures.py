@@ -95,7 +95,7 @@ def test_channels_first_and_bgr(cli, picture):
 @pytest.mark.parametrize(
     ("dtype", "quantization", "mean", "std"),
     [
-        ("uint8", None, 0, 1),
+        ("uint8", (), 0, 1),
         ("uint8", (1 / 128, 128), 128, 128),
         ("uint8", (1 / 127.5, 127), 127, 127.5),
         ("int8", (1 / 255, -128), 0, 255),
