@@ -67,8 +67,8 @@ void StridedCopy::evaluate(Tensors inputs, const Tensor& output) const {
   const Index step = shape.empty() ? 0 : strides.back();
   Strides outer{};
   std::ranges::copy(strides, outer.begin());
-  const auto rows = std::span(shape).first(std::max<std::size_t>(shape.size(), 1) - 1);
-  Odometer<1> row(rows, {outer});
+  const auto outer_shape = std::span(shape).first(std::max<std::size_t>(shape.size(), 1) - 1);
+  Odometer<1> row(outer_shape, {outer});
   with_storage(output.type().dtype(), [&]<class T>(std::type_identity<T>) {
     constexpr Index kSize = sizeof(T);
     std::byte* target = output.writable();
