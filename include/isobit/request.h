@@ -29,11 +29,11 @@ class ISOBIT_API Request {
     requires std::ranges::borrowed_range<Range>
   void bind(std::string_view name, Range&& memory) {
     const std::span elements{memory};
-    using Element = typename decltype(elements)::element_type;
-    if constexpr (std::is_const_v<Element>) {
-      bind(name, ConstTensorView{dtype_of<Element>(), std::as_bytes(elements)});
+    using Item = typename decltype(elements)::element_type;
+    if constexpr (std::is_const_v<Item>) {
+      bind(name, ConstTensorView{dtype_of<Item>(), std::as_bytes(elements)});
     } else {
-      bind(name, TensorView{dtype_of<Element>(), std::as_writable_bytes(elements)});
+      bind(name, TensorView{dtype_of<Item>(), std::as_writable_bytes(elements)});
     }
   }
   void bind(std::string_view name, const ConstTensorView& input);
