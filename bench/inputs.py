@@ -44,7 +44,9 @@ def picture(height: int, width: int, channels: int, seed: int) -> Array:
     blobs = layer(3, 1, 0) * 3 + layer(9, 1, 1) > 128 * 4
     colour = np.where(blobs, layer(5, channels, 2), layer(2, channels, 3))
     texture = np.where(blobs, layer(40, 1, 4), layer(12, 1, 5))
-    return np.clip(colour + (texture - 128) // 2 + (layer(size, channels, 6) - 128) // 16, 0, 255)
+    grain = layer(size, channels, 6)
+    levels: Array = colour + (texture - 128) // 2 + (grain - 128) // 16
+    return levels.clip(0, 255)
 
 
 def make_input(shape: Sequence[int], dtype: DTypeLike, seed: int = 0) -> Array:
