@@ -67,7 +67,7 @@ add_library(isobit SHARED
   api/request.cpp
   api/tensor_info.cpp)
 add_library(isobit::isobit ALIAS isobit)
-target_link_libraries(isobit PRIVATE isobit_import isobit_passes isobit_reference)
+target_link_libraries(isobit PRIVATE isobit_cpu isobit_import isobit_passes isobit_reference)
 target_compile_features(isobit PUBLIC cxx_std_20)
 set_source_files_properties(api/model.cpp PROPERTIES
   COMPILE_DEFINITIONS ISOBIT_VERSION="${PROJECT_VERSION}")

@@ -11,13 +11,14 @@
 namespace isobit {
 
 struct LaunchArguments {
-  /// The addresses of the launch's reads, then of its writes.
+  /// The addresses of the launch's reads, of its writes, and last of its scratch memory.
   std::span<std::byte* const> buffers;
-  /// As many bytes as the launch asked for, on a cache line. Nothing in it outlasts the launch.
-  std::byte* scratch = nullptr;
   /// Empty, unless a profile is being taken of a launch with several layers. The kernel then adds
   /// the time of each, which may be that of one thread only.
   std::span<double> layer_seconds;
+
+  /// As many bytes as the launch asked for, on a cache line. Nothing in it outlasts the launch.
+  std::byte* scratch() const { return buffers.back(); }
 };
 
 /// Compiled work. It never changes, and may run for several requests at once.

@@ -66,12 +66,9 @@ void Executor::execute(const Task& task, std::span<double> layer_seconds) const 
     return;
   }
   const auto& launch = std::get<LaunchTask>(task);
-  std::byte* const* buffers = &arguments_[launch.first_argument];
+  const auto buffers = std::span(arguments_).subspan(launch.first_argument, launch.argument_count);
   in_context([&] { return describe(program_->sources, launch.layers.front().sources); },
-             [&] {
-               launch.kernel->run(
-                   {{buffers, launch.buffer_count}, buffers[launch.buffer_count], layer_seconds});
-             });
+             [&] { launch.kernel->run({buffers, layer_seconds}); });
 }
 
 void Executor::run() {

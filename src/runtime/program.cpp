@@ -46,7 +46,7 @@ class Recorder {
     for (const ValueId value : launch.writes) program_.arguments.push_back(locate(value));
     program_.arguments.push_back(allocate(launch.scratch_bytes));
     program_.tasks.emplace_back(LaunchTask{std::move(launch.kernel), first,
-                                           launch.reads.size() + launch.writes.size(),
+                                           program_.arguments.size() - first,
                                            std::move(launch.layers)});
   }
 

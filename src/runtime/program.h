@@ -24,7 +24,7 @@ struct LaunchTask {
   std::shared_ptr<const Kernel> kernel;
   /// A run of `Program::arguments`: the kernel's buffers, then its scratch memory.
   std::size_t first_argument = 0;
-  std::size_t buffer_count = 0;
+  std::size_t argument_count = 0;
   std::vector<Layer> layers;
 };
 

@@ -16,11 +16,11 @@ class ReferenceKernel final : public Kernel {
 
   /// The scratch memory holds the list of input tensors.
   void run(const LaunchArguments& arguments) const override {
-    auto* tensors = reinterpret_cast<ConstTensor*>(arguments.scratch);
+    auto* tensors = reinterpret_cast<ConstTensor*>(arguments.scratch());
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       std::construct_at(tensors + i, inputs_[i], arguments.buffers[i]);
     }
-    evaluate(op_, {tensors, inputs_.size()}, {output_, arguments.buffers.back()});
+    evaluate(op_, {tensors, inputs_.size()}, {output_, arguments.buffers[inputs_.size()]});
   }
 
  private:

@@ -51,6 +51,13 @@ ValueId binary(Builder& b, Binary::Kind kind, ValueId x, ValueId y, const Target
       is_activation(target.element)) {
     return b.add(Binary{kind}, {x, y}, target.element);
   }
+  if ((kind == Binary::Kind::Min || kind == Binary::Kind::Max) && is_activation(target.element)) {
+    // Quantising keeps the order, so it may come first.
+    const auto encode = [&](ValueId v) {
+      return b.element(v) == target.element ? v : convert(b, dequantize(b, v), target);
+    };
+    return binary(b, kind, encode(x), encode(y));
+  }
   return convert(b, binary(b, kind, dequantize(b, x), dequantize(b, y)), target);
 }
 

@@ -133,6 +133,14 @@ void evaluate_quantized(const Binary& op, Tensors inputs, const Tensor& output) 
   const ConstTensor& a = inputs[0];
   const ConstTensor& b = inputs[1];
   const Element& result = output.element();
+  if (op.kind == Kind::Min || op.kind == Kind::Max) {
+    for_each_pair(inputs, output, [&](Index i, Index left, Index right) {
+      const auto [least, most] = std::minmax({a.centred(left), b.centred(right)});
+      const auto steps = static_cast<double>(op.kind == Kind::Min ? least : most);
+      output.set(i, saturate(op.bounds.apply(steps), result));
+    });
+    return;
+  }
   if (op.kind == Kind::Mul) {
     const float m = product_multiplier(a.element().scale(), b.element().scale(), result.scale());
     for_each_pair(inputs, output, [&](Index i, Index left, Index right) {
@@ -160,7 +168,8 @@ Type Binary::infer(Types inputs, const Element& output) const {
   const Element& b = inputs[1]->element;
   Shape shape = broadcast(inputs[0]->shape, inputs[1]->shape);
   if (a.quantized()) {
-    require_supported(kind <= Kind::Mul, "the function is not defined on {}", a);
+    require_supported(kind <= Kind::Mul || (kind <= Kind::Max && a == b && a == output),
+                      "the function is not defined on {} and {}", a, b);
     require_compatible(a, output);
     require_compatible(b, output);
     return {output, std::move(shape)};

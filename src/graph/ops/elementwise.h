@@ -35,11 +35,12 @@ struct Unary {
 };
 
 /// A function of two values of one plain type. Add, Sub and Mul also take quantised operands,
-/// each with its own scale. Integers wrap, and a division by zero gives zero.
+/// each with its own scale, and Min and Max take those that share one. Integers wrap, and a
+/// division by zero gives zero.
 struct Binary {
   // clang-format off
   enum class Kind : std::uint8_t {
-    Add, Sub, Mul, Div, Min, Max,
+    Add, Sub, Mul, Min, Max, Div,
     FloorDiv,
     FloorMod,  ///< Has the sign of the divisor.
     TruncMod,  ///< Has the sign of the dividend.

@@ -27,22 +27,14 @@ struct Window {
   /// Calls `body(tap, offset of the pixel's first channel)`.
   template <class Body>
   void for_each_cell(Index n, Index y, Index x, const Body& body) const {
-    const auto [top, bottom] = taps_inside(vertical, y, height, image[1]);
-    const auto [left, right] = taps_inside(horizontal, x, width, image[2]);
+    const auto [top, bottom] = vertical.taps_inside(y, height, image[1]);
+    const auto [left, right] = horizontal.taps_inside(x, width, image[2]);
     for (Index i = top; i < bottom; ++i) {
       for (Index j = left; j < right; ++j) {
         const Index row = n * image[1] + vertical.source(y, i);
         body(i * width + j, (row * image[2] + horizontal.source(x, j)) * image[3]);
       }
     }
-  }
-
-  static std::pair<Index, Index> taps_inside(const Slide& slide, Index at, Index taps, Index size) {
-    const auto first_at_or_past = [&](Index position) {
-      const Index distance = std::max<Index>(position - slide.source(at, 0), 0);
-      return std::min(ceil_div(distance, slide.dilation), taps);
-    };
-    return {first_at_or_past(0), first_at_or_past(size)};
   }
 };
 
@@ -104,6 +96,13 @@ Index Slide::output_size(Index input, Index taps) const {
   require(padded >= span(taps), "a window of {} does not fit a padded input of {}", span(taps),
           padded);
   return (padded - span(taps)) / stride + 1;
+}
+
+std::pair<Index, Index> Slide::taps_inside(Index output, Index taps, Index input) const {
+  const auto first_at_or_past = [&](Index position) {
+    return std::min(ceil_div(std::max<Index>(position - source(output, 0), 0), dilation), taps);
+  };
+  return {first_at_or_past(0), first_at_or_past(input)};
 }
 
 Slide Slide::padded_to_same(Index input, Index taps) const {

@@ -22,6 +22,8 @@ struct Slide {
   Index span(Index taps) const { return (taps - 1) * dilation + 1; }
   /// The input position under a tap, which may be in the padding.
   Index source(Index output, Index tap) const { return output * stride + tap * dilation - before; }
+  /// The first tap that is not in the padding, and the one after the last.
+  std::pair<Index, Index> taps_inside(Index output, Index taps, Index input) const;
   /// The number of window positions. Checks the attributes.
   Index output_size(Index input, Index taps) const;
   /// Pads so that the output is the input divided by the stride, with any odd cell at the end.

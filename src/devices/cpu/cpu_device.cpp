@@ -1,0 +1,113 @@
+#include "devices/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "devices/cpu/instruction_sets.h"
+#include "devices/cpu/machine.h"
+#include "devices/cpu/stages/lowering.h"
+#include "devices/reference/reference_device.h"
+#include "graph/text.h"
+#include "passes/passes.h"
+
+namespace isobit::cpu {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+/// A link for each node that does any work. One that has no fast kernel has no stage.
+std::vector<Link> link_nodes(const Lowering& lowering, const ValueIds& roots) {
+  const Graph& graph = lowering.graph;
+  std::vector<Link> links;
+  Indices writers(graph.values.size(), -1);
+  const auto escape = [&](ValueId value) {
+    if (const Index writer = writers[roots[value]]; writer >= 0) links[writer].reach = kMaxElements;
+  };
+  for (const Node& node : graph.nodes) {
+    if (node.as<Reshape>() != nullptr) continue;
+    Link link{.stage = lower(lowering, node), .node = &node};
+    if (!link.stage) {
+      for (const ValueId input : node.inputs) escape(input);
+      links.push_back(std::move(link));
+      continue;
+    }
+    const Type& output = graph.type(node.output);
+    const Index units = link.stage->units;
+    link.unit_bytes = output.bytes() / units;
+    const Index rows = output.rank() == 4 ? output.shape[0] * output.shape[1] : units;
+    link.row_units = units % rows == 0 ? units / rows : 1;
+    for (const ValueId input : link.stage->inputs) {
+      const Index writer = writers[roots[input]];
+      link.distances.push_back(writer >= 0 ? std::ssize(links) - writer : 0);
+      if (writer >= 0) links[writer].reach = std::max(links[writer].reach, link.distances.back());
+    }
+    writers[node.output] = std::ssize(links);
+    links.push_back(std::move(link));
+  }
+  for (const Port& output : graph.outputs) escape(output.value);
+  return links;
+}
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const KernelSet& kernels, const PlanningModel& model)
+      : kernels_(kernels), model_(model) {}
+
+  std::string name() const override { return "cpu"; }
+  std::string description() const override {
+    return text("{}, {} thread{}", kernels_.name, model_.threads, model_.threads == 1 ? "" : "s");
+  }
+  int threads() const override { return model_.threads; }
+
+  std::optional<std::string> refusal(const Graph& /*graph*/, const Node& /*node*/) const override {
+    return {};
+  }
+
+  Schedule compile(Graph& graph) const override {
+    store_activations_as(graph, kActivationType);
+    Schedule schedule{.storage = reshape_roots(graph)};
+    const std::vector<Link> links = link_nodes({graph, kernels_}, schedule.storage);
+    for (auto first = links.begin(); first != links.end();) {
+      const auto stop =
+          std::find_if(first, links.end(), [](const Link& link) { return !link.stage; });
+      for (const auto& [chain, division] : plan_chains({first, stop}, model_)) {
+        schedule.launches.push_back(
+            make_launch(graph, chain, division, division.parts() > 1 ? pool() : nullptr));
+      }
+      first = stop;
+      if (first != links.end())
+        schedule.launches.push_back(reference_launch(graph, *first++->node));
+    }
+    return schedule;
+  }
+
+ private:
+  /// A model that is too small to gain from threads starts none.
+  std::shared_ptr<ThreadPool> pool() const {
+    const std::scoped_lock lock(pool_mutex_);
+    if (!pool_) pool_ = std::make_shared<ThreadPool>(model_.threads);
+    return pool_;
+  }
+
+  const KernelSet& kernels_;
+  PlanningModel model_;
+  mutable std::mutex pool_mutex_;
+  mutable std::shared_ptr<ThreadPool> pool_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Device> make_device(int threads) {
+  if (threads < 0 || threads > kMostThreads) {
+    fail(ErrorCode::InvalidArgument, "threads is {}, but must be from 0 to {}", threads,
+         kMostThreads);
+  }
+  return make_device(choose_kernel_set(), {.threads = threads > 0 ? threads : available_threads(),
+                                           .cache_bytes = core_cache_bytes()});
+}
+
+std::shared_ptr<const Device> make_device(const KernelSet& kernels, const PlanningModel& model) {
+  return std::make_shared<CpuDevice>(kernels, model);
+}
+
+}  // namespace isobit::cpu

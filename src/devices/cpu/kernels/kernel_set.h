@@ -1,0 +1,186 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The border between the code that plans, which is compiled once, and the SIMD kernels, which are
+// compiled once for each instruction set. Only plain data crosses it. An inline function shared by
+// the two sides could be emitted with wide instructions and then be chosen by the linker for both.
+//
+// No kernel reads or writes past the elements that it is given, unless its contract says so.
+
+namespace isobit::cpu {
+
+using Index = std::int64_t;
+
+/// How the kernels store quantised 8-bit activations. x86 multiplies unsigned by signed bytes, and
+/// Arm signed by signed.
+#ifdef __aarch64__
+using Activation = std::int8_t;
+#else
+using Activation = std::uint8_t;
+#endif
+
+/// The last steps of a quantised op: add the zero point, saturate, clamp.
+struct Saturation {
+  std::int32_t zero_point = 0;
+  /// Stored values.
+  std::int32_t low = 0;
+  std::int32_t high = 0;
+  /// Whether `low` and `high` are narrower than the type.
+  bool clamps = false;
+  /// Whether a scaled sum can pass the range of int32, which takes a multiplier of 1 or more.
+  bool may_overflow = false;
+};
+
+/// Up to four vectors of output channels of a convolution, whose weights are packed together.
+struct Panel {
+  /// Vectors of 32-bit lanes, one lane for each channel: the biases, for 8-bit filters the
+  /// multipliers, and then the weights of each step. A lane of weights is one float or four int8.
+  const std::byte* packed = nullptr;
+  std::int32_t vectors = 0;
+  std::int32_t channels = 0;
+  /// In bytes, from the start of a pixel.
+  Index input_offset = 0;
+  Index output_offset = 0;
+};
+
+/// One pass of some panels over some pixels. The input of an output pixel is `runs` runs of
+/// `steps` 32-bit words. In a dense sweep each word feeds all channels. In a depthwise sweep a run
+/// is one word for each channel, and is read in whole vectors.
+struct Sweep {
+  const Panel* panels = nullptr;
+  Index panel_count = 0;
+  Index pixels = 0;
+
+  const std::byte* input = nullptr;
+  /// In bytes. Pixel i starts at `pixel_offsets[i]`, or without those at i * `pixel_stride`.
+  const std::int32_t* pixel_offsets = nullptr;
+  Index pixel_stride = 0;
+  const std::int32_t* run_offsets = nullptr;
+  Index runs = 0;
+  Index steps = 0;
+  /// If not null, a term to add to all the sums of each pixel.
+  const std::int32_t* pixel_terms = nullptr;
+
+  std::byte* output = nullptr;
+  Index output_stride = 0;
+  Saturation saturation;
+};
+
+/// Four rows of an image, to be woven so that each 32-bit word holds one column of one channel.
+struct Weave {
+  const std::byte* rows[4] = {};  // NOLINT(modernize-avoid-c-arrays)
+  /// Each row is `segments` runs of `length` bytes, `stride` apart.
+  Index segments = 0;
+  Index length = 0;
+  Index stride = 0;
+  /// Words of `padding` to write before and after.
+  Index before = 0;
+  Index after = 0;
+  Activation padding = 0;
+  /// Needs four vectors to spare at its end.
+  std::byte* output = nullptr;
+};
+
+/// `rows` by `columns` pixels, each of `channels` elements. Strides are in bytes.
+struct Patch {
+  const std::byte* first = nullptr;
+  Index rows = 0;
+  Index row_stride = 0;
+  Index columns = 0;
+  Index column_stride = 0;
+  Index channels = 0;
+};
+
+/// The constants of a flat elementwise op.
+struct MapParameters {
+  /// Zero points of the inputs.
+  std::int32_t zero_points[2] = {};  // NOLINT(modernize-avoid-c-arrays)
+  /// As in `LinearMix`.
+  std::int32_t first = 0;
+  std::int32_t second = 0;
+  std::int32_t shift = 0;
+  /// The multiplier of a product, or the scale of a conversion.
+  float scale = 0;
+  Saturation saturation;
+  /// 256 entries, in the order of the key's bit patterns.
+  const std::uint8_t* table = nullptr;
+};
+
+/// Applies an elementwise op to `count` elements of each input.
+using MapKernel = void (*)(const MapParameters&, const std::byte* const* inputs, std::byte* output,
+                           Index count);
+
+/// An output column of a bilinear resize: two byte offsets into the blended row, and the weight of
+/// the second.
+struct ResizeColumn {
+  std::int32_t low = 0;
+  std::int32_t high = 0;
+  std::int32_t weight = 0;
+};
+
+/// One output row of a bilinear resize.
+struct ResizeRow {
+  const std::byte* top = nullptr;
+  const std::byte* bottom = nullptr;
+  std::int32_t weight = 0;
+  Index input_elements = 0;
+  const ResizeColumn* columns = nullptr;
+  Index width = 0;
+  Index channels = 0;
+  /// A 32-bit word for each input element, and four vectors to spare.
+  std::byte* blended = nullptr;
+  std::byte* output = nullptr;
+};
+
+inline constexpr int kResizeWeightBits = 11;
+
+/// The kernels on quantised 8-bit activations.
+struct QuantizedKernels {
+  void (*dense)(const Sweep&);
+  void (*depthwise)(const Sweep&);
+  /// Writes `factor` times the sum of the first `run_bytes` of each run, for each pixel of a dense
+  /// sweep. `terms` needs three words to spare.
+  void (*sum_pixels)(const Sweep&, Index run_bytes, std::int32_t factor, std::int32_t* terms);
+  void (*weave)(const Weave&);
+
+  /// Requantises `bias` plus the sum over a patch, for each channel.
+  void (*average)(const Patch&, std::int32_t bias, float multiplier, const Saturation&,
+                  std::byte* output);
+  void (*maximum)(const Patch&, std::byte* output);
+  /// The position of the first greatest element of each row, of at most 2^23 elements.
+  /// `positions` needs three words to spare.
+  void (*arg_max)(const std::byte* input, Index rows, Index length, std::int32_t* positions);
+  void (*resize_row)(const ResizeRow&);
+
+  MapKernel add, multiply, min, max, look_up, flip_sign;
+  /// From float32, with ties to even and away from zero, and back.
+  MapKernel quantize_even, quantize_away, dequantize;
+  /// From int32.
+  MapKernel requantize;
+};
+
+struct KernelSet {
+  /// As `ISOBIT_ISA` spells it.
+  const char* name;
+  /// The 32-bit lanes of a vector.
+  int lanes;
+  /// The most vectors in a panel.
+  int panel_vectors;
+  /// The pixels in a tile, by the panel's vectors less one.
+  int tile_pixels[4];  // NOLINT(modernize-avoid-c-arrays)
+  /// Roughly, for planning: the cycles of one vector of 8-bit dot products.
+  float dot_cycles;
+
+  QuantizedKernels quantized;
+  /// Copies `rows` runs of `bytes` each.
+  void (*copy_rows)(const std::byte* source, Index source_stride, std::byte* target,
+                    Index target_stride, Index rows, Index bytes);
+  /// Copies the cells of a patch, of 1, 2, 4 or 8 bytes as its `channels` says, into dense rows.
+  void (*gather_rows)(const Patch&, std::byte* target, Index target_stride);
+  /// Writes each of `rows` consecutive elements, of 1, 2, 4 or 8 bytes, `count` times.
+  void (*fill)(const std::byte* elements, Index size, std::byte* target, Index rows, Index count);
+};
+
+}  // namespace isobit::cpu

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "devices/cpu/kernels/primitives.h"
+
+namespace isobit::cpu::ISOBIT_ISA {
+
+/// The vector form of `saturate` and `requantize` in graph/rounding.h. Four vectors of words give
+/// one of activations, in order. The branches go the same way for a whole layer.
+class Requantizer {
+ public:
+  explicit Requantizer(const Saturation& saturation)
+      : zero_point_(hn::Set(kI16, static_cast<std::int16_t>(saturation.zero_point))),
+        low_(hn::Set(kQ8, static_cast<Activation>(saturation.low))),
+        high_(hn::Set(kQ8, static_cast<Activation>(saturation.high))),
+        shifts_(saturation.zero_point != 0),
+        clamps_(saturation.clamps),
+        may_overflow_(saturation.may_overflow) {}
+
+  /// Whether `finish` may be told to skip its checks.
+  static bool is_plain(const Saturation& saturation) {
+    return saturation.zero_point == 0 && !saturation.clamps && !saturation.may_overflow;
+  }
+
+  HWY_INLINE Q8 clamp(Q8 x) const { return clamps_ ? hn::Min(hn::Max(x, low_), high_) : x; }
+
+  /// From whole steps.
+  template <bool kPlain = false>
+  HWY_INLINE Q8 finish(const I32 (&steps)[4]) const {
+    I16 first = pack_words(steps[0], steps[1]);
+    I16 second = pack_words(steps[2], steps[3]);
+    if (!kPlain && shifts_) {
+      first = hn::SaturatedAdd(first, zero_point_);
+      second = hn::SaturatedAdd(second, zero_point_);
+    }
+    const Q8 packed = after_packing(pack_halves(first, second));
+    return kPlain ? packed : clamp(packed);
+  }
+
+  /// From steps that are still to be rounded.
+  template <bool kPlain = false>
+  HWY_INLINE Q8 finish(F32 (&steps)[4]) const {
+    if (!kPlain && HWY_UNLIKELY(may_overflow_)) {
+      unroll<4>([&](auto i) ISOBIT_INLINE { steps[i] = hn::Min(steps[i], hn::Set(kF32, 1024)); });
+    }
+    I32 rounded[4];
+    unroll<4>([&](auto i) ISOBIT_INLINE { rounded[i] = round_to_words(steps[i]); });
+    return finish<kPlain>(rounded);
+  }
+
+ private:
+  I16 zero_point_;
+  Q8 low_;
+  Q8 high_;
+  bool shifts_;
+  bool clamps_;
+  bool may_overflow_;
+};
+
+HWY_INLINE F32 scaled(I32 sum, F32 multiplier) {
+  return hn::Mul(hn::ConvertTo(kF32, sum), multiplier);
+}
+
+}  // namespace isobit::cpu::ISOBIT_ISA

@@ -1,0 +1,244 @@
+#include "devices/cpu/stages/filter.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace isobit::cpu {
+namespace {
+
+/// Reads a quantised convolution's constants, channel by channel.
+class FilterSource {
+ public:
+  FilterSource(const Lowering& lowering, const Node& node)
+      : input_(lowering.input(node, 0).element),
+        weights_(lowering.input(node, 1)),
+        bias_(lowering.input(node, 2)),
+        output_(lowering.output(node).element),
+        weight_bytes_(lowering.constant(node.inputs[1])),
+        bias_bytes_(lowering.constant(node.inputs[2])),
+        size_(weights_.elements() / weights_.shape[0]),
+        flip_(weights_.dtype() == DType::UInt8 ? 0x80 : 0) {}
+
+  /// What turns a weight, read as int8, into the weight less its zero point.
+  std::int32_t offset(Index channel) const { return flip_ - weights_.element.zero_point(channel); }
+
+  bool has_one_offset() const {
+    const auto& zero_points = weights_.element.zero_points;
+    return std::ranges::count(zero_points, zero_points[0]) == std::ssize(zero_points);
+  }
+
+  /// The int8 that it takes to sum to any weight less its zero point.
+  Index passes_needed() const {
+    int least = 0;
+    int most = 0;
+    std::vector<std::int8_t> row;
+    for (Index channel = 0; channel < weights_.shape[0]; ++channel) {
+      if (offset(channel) == 0) continue;
+      read(channel, row);
+      std::int8_t low = INT8_MAX;
+      std::int8_t high = INT8_MIN;
+      for (const std::int8_t weight : row) {
+        low = std::min(low, weight);
+        high = std::max(high, weight);
+      }
+      least = std::min(least, low + offset(channel));
+      most = std::max(most, high + offset(channel));
+    }
+    return std::max<Index>({1, ceil_div(-least, -INT8_MIN), ceil_div(most, INT8_MAX)});
+  }
+
+  /// One channel's weights as int8, without their offset.
+  void read(Index channel, std::vector<std::int8_t>& row) const {
+    row.resize(size_);
+    std::memcpy(row.data(), weight_bytes_.data() + channel * size_, size_);
+    if (flip_ == 0) return;
+    for (std::int8_t& weight : row) weight = static_cast<std::int8_t>(weight ^ INT8_MIN);
+  }
+
+  /// The bias, less the input's zero point times the sum of the weights. It wraps as the sums do.
+  std::uint32_t folded_bias(Index channel, const std::vector<std::int8_t>& row) const {
+    const std::uint32_t sum = std::accumulate(row.begin(), row.end(), std::uint32_t{0}) +
+                              static_cast<std::uint32_t>(offset(channel) * size_);
+    return ConstTensor(bias_, bias_bytes_.data()).get<std::uint32_t>(channel) -
+           sum * static_cast<std::uint32_t>(input_.zero_point());
+  }
+
+  float multiplier(Index channel) const {
+    return product_multiplier(input_.scale(), weights_.element.scale(channel), output_.scale());
+  }
+
+  Saturation saturation(const Bounds& bounds) const {
+    const float scale = std::ranges::max(weights_.element.scales);
+    return saturation_for(output_, bounds,
+                          product_multiplier(input_.scale(), scale, output_.scale()));
+  }
+
+ private:
+  const Element& input_;
+  const Type& weights_;
+  const Type& bias_;
+  const Element& output_;
+  SharedBytes weight_bytes_;
+  SharedBytes bias_bytes_;
+  Index size_;
+  int flip_;
+};
+
+/// Of int8 that sum to `weight`, each as large as it can be, the one for a pass.
+std::int8_t share_of(int weight, Index pass) {
+  const int earlier = static_cast<int>(pass);
+  const int rest = weight - std::clamp(weight, INT8_MIN * earlier, INT8_MAX * earlier);
+  return static_cast<std::int8_t>(std::clamp(rest, INT8_MIN, INT8_MAX));
+}
+
+/// Lays panels out in one buffer. Each channel is a column of words: bias, multiplier, weights.
+class PanelWriter {
+ public:
+  PanelWriter(const KernelSet& kernels, Index steps) : kernels_(kernels), words_(2 + steps) {}
+
+  void add_panels(Index channels, Index input_offset, Index input_step, Index output_offset) {
+    Index first = 0;
+    for (const int vectors : panel_widths(kernels_, channels)) {
+      const Index count = std::min<Index>(Index{vectors} * kernels_.lanes, channels - first);
+      filter_.panels.push_back({nullptr, vectors, static_cast<std::int32_t>(count),
+                                input_offset + first * input_step, output_offset + first});
+      bytes_ += panel_bytes(filter_.panels.back());
+      first += count;
+    }
+  }
+
+  /// `fill(panel index, channel, row, bytes)` writes the channel's weights to the zeroed `bytes`.
+  template <class Fill>
+  PackedFilter write(const FilterSource& source, const Fill& fill) && {
+    filter_.memory = Buffer(bytes_);
+    std::byte* packed = filter_.memory.data();
+    std::vector<std::int8_t> row;
+    std::vector<std::uint32_t> column(words_);
+    for (std::size_t index = 0; index < filter_.panels.size(); ++index) {
+      Panel& panel = filter_.panels[index];
+      panel.packed = packed;
+      const Index lanes = Index{panel.vectors} * kernels_.lanes;
+      for (Index lane = 0; lane < lanes; ++lane) {
+        std::ranges::fill(column, 0);
+        if (lane < panel.channels) {
+          const Index channel = panel.output_offset + lane;
+          source.read(channel, row);
+          column[0] = source.folded_bias(channel, row);
+          column[1] = std::bit_cast<std::uint32_t>(source.multiplier(channel));
+          fill(index, channel, row, reinterpret_cast<std::int8_t*>(&column[2]));
+        }
+        auto* words = reinterpret_cast<std::uint32_t*>(packed) + lane;
+        for (Index word = 0; word < words_; ++word) words[word * lanes] = column[word];
+      }
+      packed += panel_bytes(panel);
+    }
+    return std::move(filter_);
+  }
+
+  Index panel_count() const { return std::ssize(filter_.panels); }
+
+ private:
+  Index panel_bytes(const Panel& panel) const {
+    return words_ * panel.vectors * kernels_.lanes * 4;
+  }
+
+  const KernelSet& kernels_;
+  Index words_;
+  Index bytes_ = 0;
+  PackedFilter filter_;
+};
+
+}  // namespace
+
+bool is_q8_conv(const Lowering& lowering, const Node& node) {
+  return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
+         is_q8(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
+         lowering.graph.is_constant(node.inputs[2]);
+}
+
+std::vector<int> panel_widths(const KernelSet& kernels, Index channels) {
+  const int widest = kernels.panel_vectors;
+  const Index vectors = ceil_div(channels, kernels.lanes);
+  std::vector<int> widths(vectors / widest, widest);
+  if (vectors % widest != 0) widths.push_back(static_cast<int>(vectors % widest));
+  // A panel of one vector needs a load for every product, so it borrows from the one before.
+  if (widest > 2 && widths.size() > 1 && widths.back() == 1) {
+    --widths[widths.size() - 2];
+    ++widths.back();
+  }
+  return widths;
+}
+
+PackedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {
+  const FilterSource source(lowering, node);
+  const Shape& shape = lowering.input(node, 1).shape;
+  const Index groups = lowering.input(node, 0).shape[3] / shape[3];
+  const Index run_bytes = product(shape) / shape[0] / runs;
+  const Index padded_run = round_up(run_bytes, 4);
+
+  // Summing each pixel's input once costs less than a second pass.
+  const Index needed = source.passes_needed();
+  const bool sums_pixels = needed > 1 && groups == 1 && source.has_one_offset();
+  const Index passes = sums_pixels ? 1 : needed;
+
+  PanelWriter writer(lowering.kernels, passes * runs * padded_run / 4);
+  const Index group_channels = shape[0] / groups;
+  for (Index group = 0; group < groups; ++group) {
+    writer.add_panels(group_channels, group * shape[3], 0, group * group_channels);
+  }
+  PackedFilter filter = std::move(writer).write(
+      source, [&](std::size_t /*panel*/, Index channel, const auto& row, std::int8_t* bytes) {
+        const int offset = sums_pixels ? 0 : source.offset(channel);
+        for (Index run = 0; run < passes * runs; ++run, bytes += padded_run) {
+          const std::int8_t* weights = &row[run % runs * run_bytes];
+          if (offset == 0 && run < runs) {
+            std::copy_n(weights, run_bytes, bytes);
+          } else {
+            for (Index k = 0; k < run_bytes; ++k)
+              bytes[k] = share_of(weights[k] + offset, run / runs);
+          }
+        }
+      });
+  filter.passes = passes;
+  filter.weight_offset = sums_pixels ? source.offset(0) : 0;
+  filter.saturation = source.saturation(node.as<Conv>()->bounds);
+  return filter;
+}
+
+PackedFilter pack_depthwise(const Lowering& lowering, const Node& node,
+                            const DepthwiseLayout& layout) {
+  const FilterSource source(lowering, node);
+  const Conv& conv = *node.as<Conv>();
+  const Shape& shape = lowering.input(node, 1).shape;
+  const Index passes = source.passes_needed();
+  const Index height = shape[1];
+  const Index width = shape[2];
+
+  PanelWriter writer(lowering.kernels, passes * layout.planes * width);
+  // For each panel, the woven row that the filter's top row meets.
+  Indices top_rows;
+  for (Index first = 0; first < shape[0]; first += layout.block) {
+    for (Index place = 0; place < layout.shared_rows; ++place) {
+      writer.add_panels(std::min(layout.block, shape[0] - first), 0, 4, first);
+      top_rows.resize(writer.panel_count(), place * conv.vertical.stride);
+    }
+  }
+  PackedFilter filter = std::move(writer).write(
+      source, [&](std::size_t panel, Index channel, const auto& row, std::int8_t* bytes) {
+        const int offset = source.offset(channel);
+        for (Index pass = 0; pass < passes; ++pass) {
+          for (Index i = 0; i < height; ++i) {
+            const Index woven = top_rows[panel] + i;
+            std::int8_t* line = bytes + (pass * layout.planes + woven / 4) * width * 4 + woven % 4;
+            for (Index j = 0; j < width; ++j)
+              line[4 * j] = share_of(row[i * width + j] + offset, pass);
+          }
+        }
+      });
+  filter.passes = passes;
+  filter.saturation = source.saturation(conv.bounds);
+  return filter;
+}
+
+}  // namespace isobit::cpu

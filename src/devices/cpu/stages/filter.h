@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/cpu/stages/lowering.h"
+
+namespace isobit::cpu {
+
+/// A convolution's weights, biases and multipliers in the order that a `Sweep` reads them.
+struct PackedFilter {
+  Buffer memory;
+  std::vector<Panel> panels;
+  /// How many times a sweep passes over each pixel's input. A weight less its zero point can need
+  /// nine bits, and is then a sum of several int8.
+  Index passes = 1;
+  /// If not zero, each weight is packed less this, and each pixel needs it times its input's sum.
+  std::int32_t weight_offset = 0;
+  Saturation saturation;
+};
+
+/// Whether the 8-bit kernels can run a `Conv` node.
+bool is_q8_conv(const Lowering& lowering, const Node& node);
+
+/// Each output channel's weights are `runs` equal runs, and each run is padded to whole words.
+PackedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs);
+
+/// How a depthwise filter meets the woven rows of its input.
+struct DepthwiseLayout {
+  /// Each plane weaves four rows.
+  Index planes = 1;
+  /// How many output rows one set of planes serves.
+  Index shared_rows = 1;
+  /// The channels that are woven at a time.
+  Index block = 1;
+};
+
+/// The panels are ordered by block, then by the output row's place among those that share planes.
+/// The runs of a pass are ordered by plane, then by column.
+PackedFilter pack_depthwise(const Lowering& lowering, const Node& node,
+                            const DepthwiseLayout& layout);
+
+/// The vectors in each of the panels that cover `channels`.
+std::vector<int> panel_widths(const KernelSet& kernels, Index channels);
+
+}  // namespace isobit::cpu

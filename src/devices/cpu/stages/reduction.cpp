@@ -1,0 +1,114 @@
+// Softmax and arg-max along the last axis.
+
+#include <algorithm>
+
+#include "devices/cpu/stages/lowering.h"
+
+namespace isobit::cpu {
+namespace {
+
+/// A stage whose units are the lines along the last axis of its first input.
+class LineStage : public Stage {
+ public:
+  LineStage(const Lowering& lowering, const Node& node, Index axis)
+      : kernels(lowering.kernels), length(lowering.input(node, 0).shape[axis]) {
+    inputs = {node.inputs[0]};
+    units = lowering.input(node, 0).elements() / length;
+    line_bytes = lowering.input(node, 0).bytes() / units;
+  }
+
+  Span reads(std::size_t /*input*/, Span lines) const final { return lines * line_bytes; }
+
+ protected:
+  const KernelSet& kernels;
+  Index length;
+  Index line_bytes = 0;
+};
+
+class QuantizedSoftmaxStage final : public LineStage {
+ public:
+  QuantizedSoftmaxStage(const Lowering& lowering, const Node& node, Index axis)
+      : LineStage(lowering, node, axis),
+        exponentials_(lowering.graph.values[node.inputs[1]].constant->resident_bytes()),
+        scale_(lowering.output(node).element.scale()),
+        saturation_(saturation_for(lowering.output(node).element, {}, 1)) {
+    kernel = "softmax int8";
+    scratch_bytes = 4 * length;
+    cycles = static_cast<double>(units * (2 * length + 40));
+  }
+
+  void run(const Work& work) const override {
+    const auto* table = reinterpret_cast<const std::int32_t*>(exponentials_.data());
+    auto* looked_up = reinterpret_cast<std::int32_t*>(work.scratch);
+    const std::byte* source = work.scratch;
+    for (Index line = 0; line < work.units.size(); ++line) {
+      const std::span values(reinterpret_cast<const Activation*>(work.input(0)) + line * length,
+                             length);
+      Activation greatest = values[0];
+      for (const Activation value : values) greatest = std::max(greatest, value);
+      std::int64_t sum = 0;
+      for (Index i = 0; i < length; ++i) sum += looked_up[i] = table[greatest - values[i]];
+      kernels.quantized.requantize(
+          {.scale = Softmax::multiplier(sum, scale_), .saturation = saturation_}, &source,
+          work.output + line * length, length);
+    }
+  }
+
+ private:
+  SharedBytes exponentials_;
+  float scale_;
+  Saturation saturation_;
+};
+
+class ArgMaxStage final : public LineStage {
+ public:
+  static constexpr Index kLongest = Index{1} << 23;
+
+  ArgMaxStage(const Lowering& lowering, const Node& node, Index axis)
+      : LineStage(lowering, node, axis), is_wide_(lowering.output(node).dtype() == DType::Int64) {
+    kernel = "arg max int8";
+    scratch_bytes = 4 * (kBlock + 3);
+    cycles = lowering.cycles(units * round_up(length, kernels.lanes), 1.5) +
+             static_cast<double>(2 * units);
+  }
+
+  void run(const Work& work) const override {
+    auto* positions = reinterpret_cast<std::int32_t*>(work.scratch);
+    for (Index first = 0; first < work.units.size(); first += kBlock) {
+      const Index count = std::min(kBlock, work.units.size() - first);
+      kernels.quantized.arg_max(work.input(0) + first * length, count, length, positions);
+      if (is_wide_) {
+        std::copy_n(positions, count, reinterpret_cast<std::int64_t*>(work.output) + first);
+      } else {
+        std::copy_n(positions, count, reinterpret_cast<std::int32_t*>(work.output) + first);
+      }
+    }
+  }
+
+ private:
+  static constexpr Index kBlock = 256;
+
+  bool is_wide_;
+};
+
+}  // namespace
+
+StagePointer lower_reduction(const Lowering& lowering, const Node& node) {
+  const Type& input = lowering.input(node, 0);
+  const auto is_last = [&](Index axis) { return AxisSplit(input.shape, axis).inner == 1; };
+  if (const auto* softmax = node.as<Softmax>(); softmax != nullptr && is_last(softmax->axis)) {
+    if (is_q8(input) && is_q8(lowering.output(node)) &&
+        lowering.graph.is_constant(node.inputs[1])) {
+      return std::make_unique<QuantizedSoftmaxStage>(lowering, node, softmax->axis);
+    }
+  }
+  if (const auto* arg = node.as<ArgReduce>(); arg != nullptr && is_last(arg->axis)) {
+    if (arg->greatest && input.dtype() == kActivationType &&
+        input.shape[arg->axis] <= ArgMaxStage::kLongest) {
+      return std::make_unique<ArgMaxStage>(lowering, node, arg->axis);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace isobit::cpu
