@@ -2,6 +2,7 @@
 # `isobit_layers` target links each one with nothing else, so a dependency that points the wrong
 # way fails there.
 find_path(ISOBIT_FMT_INCLUDE fmt/core.h REQUIRED)
+find_path(ISOBIT_XXHASH_INCLUDE xxhash.h REQUIRED)
 find_package(Threads REQUIRED)
 
 add_custom_target(isobit_layers)
@@ -23,12 +24,17 @@ isobit_add_layer(isobit_graph
     graph/builder.cpp
     graph/bytes.cpp
     graph/compose/arithmetic.cpp
+    graph/compose/control.cpp
     graph/compose/layout.cpp
     graph/constant.cpp
+    graph/extract.cpp
+    graph/fingerprint.cpp
     graph/graph.cpp
     graph/op.cpp
     graph/ops/binary.cpp
+    graph/ops/control.cpp
     graph/ops/elementwise.cpp
+    graph/ops/matrix.cpp
     graph/ops/movement.cpp
     graph/ops/reduction.cpp
     graph/ops/spatial.cpp
@@ -38,10 +44,12 @@ isobit_add_layer(isobit_graph
     graph/text.cpp
     graph/type.cpp)
 target_include_directories(isobit_graph PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(isobit_graph SYSTEM PUBLIC ${ISOBIT_FMT_INCLUDE})
+target_include_directories(isobit_graph SYSTEM
+  PUBLIC ${ISOBIT_FMT_INCLUDE} PRIVATE ${ISOBIT_XXHASH_INCLUDE})
 
 isobit_add_layer(isobit_passes
   SOURCES
+    passes/add_batch.cpp
     passes/compose_copies.cpp
     passes/fold_neighbors.cpp
     passes/optimize.cpp
@@ -56,15 +64,18 @@ isobit_add_layer(isobit_runtime
     runtime/executor.cpp
     runtime/memory_plan.cpp
     runtime/program.cpp
+    runtime/recorder.cpp
   USES isobit_graph)
 
 add_subdirectory(import)
 add_subdirectory(devices)
 
 add_library(isobit SHARED
+  api/compiler.cpp
   api/devices.cpp
   api/model.cpp
   api/request.cpp
+  api/session.cpp
   api/tensor_info.cpp)
 add_library(isobit::isobit ALIAS isobit)
 target_link_libraries(isobit PRIVATE isobit_cpu isobit_import isobit_passes isobit_reference)

@@ -14,6 +14,8 @@ enum class ErrorCode {
   Unsupported,      ///< The model is valid, but uses something that Isobit or the device lacks.
   LimitExceeded,    ///< The model or an input is past a stated limit.
   OutOfMemory,
+  Cancelled,         ///< `Request::cancel` stopped the run.
+  DeadlineExceeded,  ///< The run took longer than it was given.
 };
 
 /// The one exception that the library throws. Its message names the file, node or input, and the

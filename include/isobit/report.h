@@ -10,12 +10,17 @@ namespace isobit {
 
 /// What a model holds and what it costs to run.
 struct Summary {
-  std::string format;                      ///< Of the file, such as "tflite".
-  std::map<std::string, std::size_t> ops;  ///< Node counts, by the file's own op names.
-  std::int64_t multiply_adds = 0;          ///< Of convolutions and matrix products, in one run.
-  std::size_t constant_bytes = 0;          ///< Weights and tables, before the device packs them.
-  std::size_t activation_bytes = 0;        ///< Working memory of one request, scratch included.
-  int threads = 1;                         ///< The most that one run uses.
+  std::string format;                        ///< Of the file, such as "tflite".
+  std::map<std::string, std::size_t> ops;    ///< Node counts, by the file's own op names.
+  std::int64_t multiply_adds = 0;            ///< Of convolutions and matrix products, in one run.
+  std::size_t constant_bytes = 0;            ///< Weights and tables, before the device packs them.
+  std::size_t activation_bytes = 0;          ///< Working memory of one request, scratch included.
+  int threads = 1;                           ///< The most that one run uses.
+  std::vector<std::string> signatures = {};  ///< The file's named entry points.
+  bool has_state = false;                    ///< Whether a request carries values between runs.
+  /// False if a shape is open or depends on data, so that compiling waits for a run. The costs
+  /// above are then 0, and the placement is empty and not exact.
+  bool is_compiled = true;
 };
 
 /// Which device runs each node, and whether the result is the same everywhere.

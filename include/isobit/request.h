@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <ranges>
@@ -42,10 +43,24 @@ class ISOBIT_API Request {
   /// Binds by position in `Model::inputs` or `Model::outputs`.
   void bind_input(std::size_t index, const ConstTensorView& memory);
   void bind_output(std::size_t index, const TensorView& memory);
+  /// Sends an output to memory that the request owns, as before it was bound.
+  void unbind_output(std::size_t index);
+
+  /// Whether, for the inputs now bound, the outputs will have the shapes in `Model::outputs`.
+  bool gives_listed_shapes() const;
 
   /// Runs the model. Every input must be bound. An output that is not goes to memory that the
-  /// request owns. Runs after the first allocate nothing.
+  /// request owns. Later runs on the same shapes allocate nothing, unless a shape depends on data.
   void run();
+  /// Throws `DeadlineExceeded` at the first task that would start after the deadline.
+  void run(std::chrono::steady_clock::time_point deadline);
+
+  /// Makes the run in progress, or else the next, throw `Cancelled`. Any thread may call it.
+  void cancel() noexcept;
+
+  /// Returns the model's state, such as an LSTM's, to its initial value. State otherwise lasts from
+  /// run to run; a run that fails leaves it as it was.
+  void reset() noexcept;
 
   /// Runs the model once and times each kernel.
   std::vector<LayerProfile> profile();

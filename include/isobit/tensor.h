@@ -56,13 +56,19 @@ enum class Ties : std::uint8_t { ToEven, AwayFromZero };
 struct ISOBIT_API TensorInfo {
   std::string name;
   DType dtype = DType::Float32;
+  /// For the shapes that the model was loaded with. A dimension that only a run settles is -1.
   Shape shape;
   /// real = scale * (stored - zero_point). The scale is 0 if the tensor is not quantised.
   float scale = 0;
   std::int32_t zero_point = 0;
   /// The rule of the model's own format, which `quantize` follows.
   Ties ties = Ties::ToEven;
+  /// The shape in the file. An input may be bound with any size where this has -1, and with any
+  /// shape at all if this is absent.
+  std::optional<Shape> declared_shape = std::nullopt;
 
+  /// Whether `shape` has no -1. If it has, the two counts below are 0.
+  bool has_shape() const;
   std::size_t elements() const;
   std::size_t bytes() const;
 
@@ -80,7 +86,7 @@ template <class Byte>
 struct BasicTensorView {
   DType dtype = DType::Float32;
   std::span<Byte> bytes;
-  /// Absent for a flat buffer, of which only the size is checked.
+  /// Absent for a flat buffer, which stands for the shape in `TensorInfo`.
   std::optional<std::span<const std::int64_t>> shape = std::nullopt;
 };
 

@@ -80,7 +80,9 @@ void define_errors(nb::module_& module) {
       .value("INVALID_MODEL", ErrorCode::InvalidModel)
       .value("UNSUPPORTED", ErrorCode::Unsupported)
       .value("LIMIT_EXCEEDED", ErrorCode::LimitExceeded)
-      .value("OUT_OF_MEMORY", ErrorCode::OutOfMemory);
+      .value("OUT_OF_MEMORY", ErrorCode::OutOfMemory)
+      .value("CANCELLED", ErrorCode::Cancelled)
+      .value("DEADLINE_EXCEEDED", ErrorCode::DeadlineExceeded);
   nb::register_exception_translator(&raise_as_python_error);
 }
 

@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include <algorithm>
 #include <string>
 
 #include "isobit/error.h"
@@ -57,10 +58,19 @@ class Runner::Lease {
 nb::list Runner::run(nb::handle inputs) {
   const Lease lease(*this);
   bind_inputs(lease.slot(), inputs);
-  nb::list outputs = bind_new_outputs(lease.request());
+  Request& request = lease.request();
+  request.reset();
+  nb::list outputs = bind_new_outputs(request);
   {
     const nb::gil_scoped_release released;
-    lease.request().run();
+    request.run();
+  }
+  for (std::size_t index = outputs.size(); index < model_.outputs().size(); ++index) {
+    const ConstTensorView output = request.output(index);
+    const Array array =
+        Array::allocate(output.dtype, Shape(output.shape->begin(), output.shape->end()));
+    std::ranges::copy(output.bytes, array.bytes().begin());
+    outputs.append(array.object());
   }
   return outputs;
 }
@@ -123,6 +133,10 @@ nb::list Runner::bind_new_outputs(Request& request) const {
   nb::list arrays;
   std::size_t index = 0;
   for (const TensorInfo& output : model_.outputs()) {
+    if (!request.gives_listed_shapes()) {
+      request.unbind_output(index++);
+      continue;
+    }
     const Array array = Array::allocate(output.dtype, output.shape);
     request.bind_output(index++, {output.dtype, array.bytes()});
     arrays.append(array.object());

@@ -1,73 +1,150 @@
-#include <set>
+#include <algorithm>
 
 #include "api/devices.h"
 #include "api/model_impl.h"
-#include "graph/text.h"
-#include "passes/passes.h"
 
 namespace isobit {
 namespace {
 
-std::vector<TensorInfo> describe_ports(const Graph& graph, const std::vector<Port>& ports,
-                                       Ties ties) {
-  std::vector<TensorInfo> infos;
-  for (const Port& port : ports) {
-    const Type& type = graph.type(port.value);
-    const bool has_scale = type.element.per_tensor();
-    infos.push_back({port.name, type.dtype(), type.shape, has_scale ? type.element.scale() : 0,
-                     has_scale ? type.element.zero_point() : 0, ties});
+/// Thrown through the front end when it needs a value that only a run can give.
+struct NeedsRun {};
+
+bool is_open(const Shape& shape) { return std::ranges::find(shape, kOpen) != shape.end(); }
+
+/// The shape to compile an input for at load. An open first dimension is taken for a batch of 1.
+Shape shape_at_load(const DeclaredPort& port, const Options& options) {
+  if (const auto given = options.shapes.find(port.name); given != options.shapes.end()) {
+    const Shape& shape = given->second;
+    require_argument(!port.shape || port.shape->size() == shape.size(),
+                     "input '{}' has shape {}, and cannot take {}", port.name,
+                     port.shape.value_or(shape), shape);
+    require_argument(std::ranges::all_of(shape, [](Index size) { return size >= 0; }),
+                     "the shape {} for input '{}' has a negative dimension", shape, port.name);
+    return shape;
   }
-  return infos;
+  Shape shape = port.usual_shape.value_or(port.shape.value_or(Shape{kOpen}));
+  if (shape.size() > 1 && std::ranges::count(shape, kOpen) == 1 && shape[0] == kOpen) shape[0] = 1;
+  return shape;
 }
 
-Summary summarize(const Graph& graph) {
-  Summary summary;
-  for (const Source& source : graph.sources) ++summary.ops[source.op];
-  std::set<ValueId> constants;
-  for (const Node& node : graph.nodes) {
-    summary.multiply_adds +=
-        multiply_adds(node.op, graph.types(node.inputs), graph.type(node.output));
-    for (const ValueId input : node.inputs) {
-      if (graph.is_constant(input) && constants.insert(input).second) {
-        summary.constant_bytes += graph.type(input).bytes();
-      }
-    }
-  }
-  return summary;
+bool has_open_batch(const DeclaredPort& port) {
+  return port.shape && !port.shape->empty() && port.shape->front() == kOpen;
 }
 
-Placement place(const Graph& graph, const Device& device) {
-  Placement placement;
-  for (const Source& source : graph.sources) placement.nodes.push_back({source.name, source.op});
-  for (const Node& node : graph.nodes) {
-    if (node.as<Reshape>() != nullptr) continue;
-    for (const SourceId source : node.sources) placement.nodes[source].device = device.name();
-    if (placement.exact && !is_exact(node.op, graph.types(node.inputs))) {
-      placement.exact = false;
-      placement.first_inexact_node = graph.sources[node.sources.front()].name;
-    }
-  }
-  return placement;
+TensorInfo describe_port(const DeclaredPort& port, const Type& type, Ties ties) {
+  const bool has_scale = type.element.per_tensor();
+  return {.name = port.name,
+          .dtype = type.dtype(),
+          .shape = type.shape,
+          .scale = has_scale ? type.element.scale() : 0,
+          .zero_point = has_scale ? type.element.zero_point() : 0,
+          .ties = ties,
+          .declared_shape = port.shape};
 }
 
 }  // namespace
 
-Model::Impl::Impl(const SharedBytes& bytes, const Options& options) {
-  const std::shared_ptr<const Device> device = open_device(options);
-  const std::unique_ptr<const ModelFile> file = open_model_file(bytes);
-  for (const auto& [name, entry] : file->metadata()) {
-    metadata.emplace(name, SharedBytes::copy_of(entry.span()));
+bool matches(std::span<const Index> shape, const Shape& pattern) {
+  return std::ranges::equal(
+      shape, pattern, [](Index size, Index wanted) { return size == wanted || wanted == kOpen; });
+}
+
+Model::Impl::Impl(SharedBytes bytes, const ImportSettings& settings, const Options& options)
+    : compiler(std::move(bytes), settings, open_device(options)) {
+  const Declarations& declared = compiler.declarations();
+  for (const auto& [name, shape] : options.shapes) {
+    require_argument(std::ranges::count(declared.inputs, name, &DeclaredPort::name) > 0,
+                     "a shape is given for '{}', but the inputs are {}", name,
+                     list_names(declared.inputs));
   }
-  Graph graph = file->build_graph();
-  optimize(graph);
-  inputs = describe_ports(graph, graph.inputs, file->ties());
-  outputs = describe_ports(graph, graph.outputs, file->ties());
-  placement = place(graph, *device);
-  summary = summarize(graph);
-  program = std::make_shared<Program>(build_program(std::move(graph), *device));
-  summary.format = file->format();
-  summary.activation_bytes = program->activation_bytes;
-  summary.threads = device->threads();
+  require_argument(options.batch >= 0 && options.batch <= kMaxElements, "a batch cannot be {}",
+                   options.batch);
+  for (const DeclaredPort& port : declared.inputs)
+    loaded.shapes.push_back(shape_at_load(port, options));
+  compile_loaded(options.batch);
+  describe();
+}
+
+void Model::Impl::compile_loaded(Index batch) {
+  const auto compile = [&] {
+    if (std::ranges::any_of(loaded.shapes, is_open)) return;
+    try {
+      Path path(loaded.key());
+      loaded_stage = compiler.build(loaded, path,
+                                    [](const StagePointer&) -> SharedBytes { throw NeedsRun(); });
+    } catch (const NeedsRun&) {  // NOLINT(bugprone-empty-catch): the first run builds the rest.
+    }
+  };
+  if (batch == 0) return compile();
+
+  const std::vector<DeclaredPort>& ports = compiler.declarations().inputs;
+  const auto leads_with = [&](Index size) {
+    return std::ranges::any_of(
+        loaded.shapes, [&](const Shape& shape) { return !shape.empty() && shape[0] == size; });
+  };
+  const auto set_open_batches = [&](Index size) {
+    for (std::size_t i = 0; i < ports.size(); ++i) {
+      if (has_open_batch(ports[i])) loaded.shapes[i][0] = size;
+    }
+  };
+  // An open batch is the file's own promise, but exporters often leave a constant 1 inside.
+  if (std::ranges::any_of(ports, has_open_batch)) {
+    set_open_batches(batch);
+    try {
+      return compile();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::InvalidModel || batch == 1) throw;
+    }
+    set_open_batches(1);
+  }
+  if (!leads_with(1) && leads_with(batch)) return compile();
+  require_argument(leads_with(1),
+                   "no input has a first dimension of 1 or an open one, to make a batch of {}",
+                   batch);
+  require_argument(
+      std::ranges::none_of(loaded.shapes, is_open),
+      "a model with a fixed batch of 1 needs all its shapes given to take a batch of {}", batch);
+  loaded.batch = batch;
+  compile();
+}
+
+void Model::Impl::describe() {
+  const Declarations& declared = compiler.declarations();
+  for (std::size_t i = 0; i < declared.inputs.size(); ++i) {
+    const DeclaredPort& port = declared.inputs[i];
+    inputs.push_back(describe_port(
+        port, loaded_stage ? loaded_stage->program.inputs[i] : Type{port.element, loaded.shapes[i]},
+        declared.ties));
+    if (loaded.batch > 1) inputs.back().declared_shape = inputs.back().shape;
+    has_fixed_inputs =
+        has_fixed_inputs && !is_open(inputs.back().declared_shape.value_or(Shape{kOpen}));
+  }
+  for (std::size_t i = 0; i < declared.outputs.size(); ++i) {
+    const DeclaredPort& port = declared.outputs[i];
+    outputs.push_back(describe_port(port,
+                                    loaded_stage
+                                        ? loaded_stage->program.outputs[i]
+                                        : Type{port.element, port.shape.value_or(Shape{kOpen})},
+                                    declared.ties));
+  }
+  // Nothing that a run or a caller reads may depend on the file staying as it is.
+  for (const auto& [name, entry] : declared.metadata)
+    metadata.emplace(name, SharedBytes::copy_of(entry.span()));
+  for (const DeclaredState& state : declared.states)
+    initial_states.push_back(SharedBytes::copy_of(state.initial.span()));
+
+  summary = {
+      .format = declared.format, .ops = declared.ops, .threads = compiler.device().threads()};
+  summary.signatures = declared.signatures;
+  summary.has_state = !declared.states.empty();
+  summary.is_compiled = loaded_stage != nullptr;
+  placement.exact = false;
+  if (loaded_stage) {
+    summary.multiply_adds = loaded_stage->multiply_adds;
+    summary.constant_bytes = loaded_stage->constant_bytes;
+    summary.activation_bytes = loaded_stage->program.activation_bytes;
+    placement = loaded_stage->placement;
+  }
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -76,6 +153,7 @@ const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 const Summary& Model::summary() const { return impl_->summary; }
 const Placement& Model::placement() const { return impl_->placement; }
+std::size_t Model::compilations() const { return impl_->compiler.compiled_stages(); }
 
 std::span<const std::byte> Model::metadata(std::string_view name) const {
   const auto entry = impl_->metadata.find(name);
@@ -83,16 +161,19 @@ std::span<const std::byte> Model::metadata(std::string_view name) const {
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {
-  return public_call([&] {
-    return in_context(
-        [&] { return path.string(); },
-        [&] { return Model(std::make_shared<Model::Impl>(SharedBytes::map_file(path), options)); });
-  });
+  const auto open = [&] {
+    const ImportSettings settings{path.parent_path(), options.signature};
+    return Model(std::make_shared<Model::Impl>(SharedBytes::map_file(path), settings, options));
+  };
+  return public_call([&] { return in_context([&] { return path.string(); }, open); });
 }
 
 Model load(std::span<const std::byte> bytes, const Options& options) {
-  return public_call(
-      [&] { return Model(std::make_shared<Model::Impl>(SharedBytes::copy_of(bytes), options)); });
+  return public_call([&] {
+    return Model(std::make_shared<Model::Impl>(SharedBytes::copy_of(bytes).pinned(),
+                                               ImportSettings{.signature = options.signature},
+                                               options));
+  });
 }
 
 std::string_view version() { return ISOBIT_VERSION; }

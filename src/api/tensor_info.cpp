@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/op.h"
 #include "graph/text.h"
 
@@ -22,7 +24,11 @@ void convert(const ConstTensor& from, const Tensor& to, Ties ties) {
 
 }  // namespace
 
-std::size_t TensorInfo::elements() const { return product(shape); }
+bool TensorInfo::has_shape() const {
+  return std::ranges::none_of(shape, [](Index size) { return size < 0; });
+}
+
+std::size_t TensorInfo::elements() const { return has_shape() ? product(shape) : 0; }
 
 std::size_t TensorInfo::bytes() const { return elements() * size_of(dtype); }
 

@@ -4,7 +4,36 @@
 
 namespace isobit {
 
+namespace {
+
+/// Stops a loop that unrolls for ever.
+constexpr std::size_t kMostValues = std::size_t{1} << 22;
+
+}  // namespace
+
+Builder::Hold::Hold(Builder& builder, std::function<void(ValueIds&)> list) : builder_(builder) {
+  builder.holds_.push_back(std::move(list));
+}
+
+Builder::Hold::Hold(Builder& builder, const ValueIds& values)
+    : Hold(builder,
+           [values](ValueIds& held) { held.insert(held.end(), values.begin(), values.end()); }) {}
+
+Builder::Trial::Trial(Builder& builder)
+    : builder_(builder), first_node_(builder.graph_.nodes.size()), sources_(builder.sources_) {
+  ++builder.trials_;
+}
+
+Builder::Trial::~Trial() {
+  --builder_.trials_;
+  builder_.sources_ = std::move(sources_);
+  while (builder_.graph_.nodes.size() > first_node_) builder_.graph_.nodes.pop_back();
+}
+
 ValueId Builder::add_value(Type type, std::shared_ptr<const Constant> constant) {
+  if (graph_.values.size() >= kMostValues) {
+    fail(ErrorCode::LimitExceeded, "the graph grows past the limit of {} values", kMostValues);
+  }
   graph_.values.push_back({std::move(type), std::move(constant)});
   return static_cast<ValueId>(graph_.values.size() - 1);
 }
@@ -21,8 +50,11 @@ void Builder::output(std::string name, ValueId value) {
 }
 
 void Builder::begin_source(Source source) {
-  sources_ = {static_cast<SourceId>(graph_.sources.size())};
-  graph_.sources.push_back(std::move(source));
+  // A loop's body may be built many times.
+  const auto [entry, is_new] = source_ids_.try_emplace(
+      {source.name, source.op}, static_cast<SourceId>(graph_.sources->size()));
+  if (is_new) graph_.sources->push_back(std::move(source));
+  sources_ = {entry->second};
 }
 
 ValueId Builder::add(Op op, ValueIds inputs) {
@@ -36,7 +68,8 @@ ValueId Builder::add(Op op, ValueIds inputs, const Element& output) {
   std::shared_ptr<const Constant> folded;
   if (result.elements() == 0) {
     folded = std::make_shared<Constant>(SharedBytes::copy_of({}));
-  } else if (std::ranges::all_of(inputs, [&](ValueId input) { return is_constant(input); })) {
+  } else if (!is_control(op) &&
+             std::ranges::all_of(inputs, [&](ValueId input) { return is_constant(input); })) {
     std::vector<Constant::Operand> operands;
     operands.reserve(inputs.size());
     for (const ValueId input : inputs) {
@@ -64,8 +97,15 @@ ValueId Builder::scalar(double real, const Element& element) {
 }
 
 template <class Number>
-std::vector<Number> Builder::read(ValueId value) const {
-  require_supported(is_constant(value), "an input of type {} must be a constant", type(value));
+std::vector<Number> Builder::read(ValueId value) {
+  if (!is_constant(value)) {
+    require_supported(oracle_ && trials_ == 0, "an input of type {} must be a constant",
+                      type(value));
+    ValueIds held;
+    for (const auto& list : holds_) list(held);
+    SharedBytes answer = oracle_(value, held);
+    graph_.values[value].constant = std::make_shared<Constant>(std::move(answer));
+  }
   const SharedBytes bytes = graph_.values[value].constant->bytes();
   const ConstTensor tensor(type(value), bytes.data());
   std::vector<Number> result(tensor.size());
@@ -73,12 +113,12 @@ std::vector<Number> Builder::read(ValueId value) const {
   return result;
 }
 
-Indices Builder::integers(ValueId value) const {
+Indices Builder::integers(ValueId value) {
   require(!is_float(dtype(value)), "an input is {} where integers are needed", type(value));
   return read<Index>(value);
 }
 
-std::vector<double> Builder::numbers(ValueId value) const { return read<double>(value); }
+std::vector<double> Builder::numbers(ValueId value) { return read<double>(value); }
 
 std::optional<double> Builder::uniform(ValueId value) const {
   if (!is_constant(value) || element(value).per_axis() || type(value).elements() == 0) return {};

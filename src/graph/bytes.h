@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -22,11 +23,28 @@ class SharedBytes {
   std::size_t size() const { return bytes_.size(); }
 
   /// A handle on `part`, which lies within these bytes.
-  SharedBytes part(std::span<const std::byte> part) const { return {owner_, part}; }
+  SharedBytes part(std::span<const std::byte> part) const {
+    SharedBytes result = *this;
+    result.bytes_ = part;
+    return result;
+  }
+
+  /// Gives the bytes an identity, as those of a mapped file have. Any part of them can then be
+  /// named without being read.
+  SharedBytes pinned() const;
+  /// Unique in the process, or 0.
+  std::uint64_t identity() const { return identity_; }
+
+  /// Throws if these are of a file that has been written to since it was mapped.
+  void require_unchanged() const;
 
  private:
+  class Mapping;
+
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> bytes_;
+  const Mapping* mapping_ = nullptr;
+  std::uint64_t identity_ = 0;
 };
 
 /// Uninitialised memory that starts on a cache line.

@@ -1,5 +1,7 @@
 #include "graph/constant.h"
 
+#include "graph/shared_cache.h"
+
 namespace isobit {
 namespace {
 
@@ -19,6 +21,25 @@ Constant::Constant(Op op, std::vector<Operand> operands, Type type) : cost_(1) {
     recipe_.reset();
     cost_ = 0;
   }
+}
+
+Fingerprint Constant::fingerprint() const {
+  if (!recipe_) {
+    return stored_.identity() != 0
+               ? Fingerprint::of(stored_.identity(), stored_.data(), stored_.size())
+               : Fingerprint::of_bytes(stored_.span());
+  }
+  Fingerprint result = Fingerprint::of(recipe_->op, recipe_->type);
+  for (const Operand& operand : recipe_->operands) {
+    result = Fingerprint::of(result, operand.type, operand.constant->fingerprint());
+  }
+  return result;
+}
+
+SharedBytes Constant::resident_bytes() const {
+  static SharedCache<SharedBytes> copies;
+  const auto copy = copies.get(fingerprint(), [&] { return SharedBytes::copy_of(bytes().span()); });
+  return {copy, copy->span()};
 }
 
 SharedBytes Constant::bytes() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/bytes.h"
+#include "graph/fingerprint.h"
 #include "graph/op.h"
 
 namespace isobit {
@@ -24,9 +25,13 @@ class Constant {
   /// Of any alignment, and possibly part of the model's file.
   SharedBytes bytes() const;
 
-  /// Aligned, and independent of the file, which its owner may rewrite while the model
-  /// is in use. For whatever is read during a run.
-  SharedBytes resident_bytes() const { return SharedBytes::copy_of(bytes().span()); }
+  /// Aligned, and independent of the file, which its owner may rewrite while the model is in use.
+  /// For whatever is read during a run. Equal constants share these bytes.
+  SharedBytes resident_bytes() const;
+
+  /// Equal only for constants with equal bytes. It takes no pass over a large one, and holds within
+  /// this process.
+  Fingerprint fingerprint() const;
 
  private:
   struct Recipe {

@@ -13,10 +13,28 @@ std::vector<const Type*> Graph::types(const ValueIds& ids) const {
   return result;
 }
 
+std::vector<Type> Graph::port_types(const std::vector<Port>& ports) const {
+  std::vector<Type> result(ports.size());
+  std::ranges::transform(ports, result.begin(), [&](const Port& port) { return type(port.value); });
+  return result;
+}
+
 std::string describe(const std::vector<Source>& sources, const std::vector<SourceId>& ids) {
   if (ids.empty()) return "an unnamed node";
   const Source& source = sources[ids.front()];
   return text("node '{}' ({})", source.name, source.op);
+}
+
+ValueIds values_of(std::span<const Port> ports) {
+  ValueIds values(ports.size());
+  std::ranges::transform(ports, values.begin(), &Port::value);
+  return values;
+}
+
+std::vector<std::shared_ptr<const Graph>*> nested_graphs(Op& op) {
+  if (auto* branch = std::get_if<If>(&op)) return {&branch->if_true, &branch->if_false};
+  if (auto* loop = std::get_if<Loop>(&op)) return {&loop->body};
+  return {};
 }
 
 void verify(const Graph& graph) {

@@ -58,15 +58,23 @@ struct Graph {
   bool is_constant(ValueId value) const { return values[value].constant != nullptr; }
   std::vector<const Type*> types(const ValueIds& ids) const;
 
-  std::string describe(const Node& node) const { return isobit::describe(sources, node.sources); }
+  std::vector<Type> port_types(const std::vector<Port>& ports) const;
+
+  std::string describe(const Node& node) const { return isobit::describe(*sources, node.sources); }
 
   /// Deques, so that references stay valid while the graph grows.
   std::deque<Value> values;
   std::deque<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<Source> sources;
+  /// Shared with nested graphs, and with those cut from this one.
+  std::shared_ptr<std::vector<Source>> sources = std::make_shared<std::vector<Source>>();
 };
+
+ValueIds values_of(std::span<const Port> ports);
+
+/// The graphs nested in a node, to read or to replace.
+std::vector<std::shared_ptr<const Graph>*> nested_graphs(Op& op);
 
 /// Throws unless the graph keeps the rules above and those of its ops.
 void verify(const Graph& graph);

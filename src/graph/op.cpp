@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/text.h"
+
 namespace isobit {
 
 std::string_view name_of(const Op& op) {
@@ -16,11 +18,19 @@ Type infer(const Op& op, Types inputs, const Element& output) {
 
 void evaluate(const Op& op, Tensors inputs, const Tensor& output) {
   if (output.size() == 0) return;
-  std::visit([&](const auto& known) { known.evaluate(inputs, output); }, op);
+  std::visit(
+      [&](const auto& known) {
+        if constexpr (requires { known.evaluate(inputs, output); }) {
+          known.evaluate(inputs, output);
+        } else {
+          fail(ErrorCode::Unsupported, "{} runs only as part of a program", known.kName);
+        }
+      },
+      op);
 }
 
 bool is_exact(const Op& op, Types inputs) {
-  if (std::ranges::none_of(inputs, is_float, &Type::dtype)) return true;
+  if (is_control(op) || std::ranges::none_of(inputs, is_float, &Type::dtype)) return true;
   if (const auto* unary = std::get_if<Unary>(&op)) {
     return unary->kind <= Unary::Kind::Reciprocal || unary->kind == Unary::Kind::LeakyRelu;
   }
@@ -29,10 +39,11 @@ bool is_exact(const Op& op, Types inputs) {
   }
   if (const auto* pool = std::get_if<Pool>(&op)) return pool->kind == Pool::Kind::Max;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->kind >= Reduce::Kind::Min;
-  return !is_one_of<Conv, Resize, Softmax>(op);
+  return !is_one_of<Conv, MatMul, Resize, Softmax, Normalize>(op);
 }
 
 Index multiply_adds(const Op& op, Types inputs, const Type& output) {
+  if (is_one_of<MatMul>(op)) return output.elements() * inputs[0]->shape.back();
   if (!is_one_of<Conv>(op)) return 0;
   return output.elements() * product(std::span(inputs[1]->shape).subspan(1));
 }

@@ -2,7 +2,9 @@
 
 #include <variant>
 
+#include "graph/ops/control.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/matrix.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
 #include "graph/ops/spatial.h"
@@ -16,9 +18,14 @@ namespace isobit {
 ///              passed in is the one asked for, and counts only where the op leaves a choice;
 ///   evaluate   its specification, as plain loops that allocate nothing. It may assume that
 ///              `infer` accepted the types.
-using Op = std::variant<Unary, Binary, Clamp, Select, Cast, Convert, Table,  //
-                        Reshape, StridedCopy, Concat, Pad, Gather,           //
-                        Conv, Pool, Resize, Reduce, ArgReduce, Softmax>;
+// clang-format off
+using Op = std::variant<
+    Unary, Binary, Clamp, Select, Cast, Convert, Table,
+    Reshape, StridedCopy, Concat, Pad, Gather,
+    Conv, Pool, Resize, MatMul,
+    Reduce, ArgReduce, Softmax, Normalize,
+    If, Loop, Result>;
+// clang-format on
 
 std::string_view name_of(const Op& op);
 Type infer(const Op& op, Types inputs, const Element& output);
@@ -32,6 +39,8 @@ bool is_one_of(const Op& op) {
 inline bool is_elementwise(const Op& op) {
   return is_one_of<Unary, Binary, Clamp, Select, Cast, Convert, Table>(op);
 }
+
+inline bool is_control(const Op& op) { return is_one_of<If, Loop, Result>(op); }
 
 /// Whether every device must give the reference's bytes for this op on these inputs.
 bool is_exact(const Op& op, Types inputs);

@@ -25,10 +25,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kLookali
 
 }  // namespace
 
-std::unique_ptr<const ModelFile> open_model_file(const SharedBytes& bytes) {
+std::unique_ptr<const ModelFile> open_model_file(const SharedBytes& bytes,
+                                                 const ImportSettings& settings) {
   const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   require(!content.empty(), "the file is empty");
-  if (tflite::has_identifier(bytes.span())) return tflite::open(bytes);
+  if (tflite::has_identifier(bytes.span())) return tflite::open(bytes, settings);
   for (const auto& [start, what] : kLookalikes) {
     require(!content.starts_with(start), "not a TFLite model, but {}", what);
   }

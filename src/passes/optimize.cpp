@@ -4,6 +4,13 @@ namespace isobit {
 
 void optimize(Graph& graph) {
   prune(graph);
+  for (Node& node : graph.nodes) {
+    for (std::shared_ptr<const Graph>* nested : nested_graphs(node.op)) {
+      auto copy = std::make_shared<Graph>(**nested);
+      optimize(*copy);
+      *nested = std::move(copy);
+    }
+  }
   simplify_layout(graph);
   // Clamps go into their producers first, where they are free, rather than into a later table.
   fold_neighbors(graph);

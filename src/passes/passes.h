@@ -25,4 +25,9 @@ void tabulate(Graph& graph);
 /// graph's inputs and outputs have the other. Leaves those shifts as tables.
 void store_activations_as(Graph& graph, DType storage);
 
+/// A graph that runs `batch` entries at once, each as `single` does. The chosen inputs and all the
+/// outputs have the batch as their first dimension, in place of a 1 or before the others. Throws,
+/// naming it, at a node for which that cannot be done.
+Graph add_batch(const Graph& single, const std::vector<bool>& is_batched, Index batch);
+
 }  // namespace isobit

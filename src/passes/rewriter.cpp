@@ -25,7 +25,7 @@ void Rewriter::absorb(const Node& node) {
   std::vector<SourceId> merged;
   std::ranges::set_union(sources(), node.sources, std::back_inserter(merged));
   merged.resize(std::min(merged.size(), kMostSources));
-  sources() = std::move(merged);
+  attribute_to(std::move(merged));
 }
 
 void Rewriter::release(ValueIds values) {
@@ -40,7 +40,7 @@ void Rewriter::release(ValueIds values) {
 }
 
 ValueId Rewriter::offer(Node node, const Rule& rule) {
-  sources() = node.sources;
+  attribute_to(node.sources);
   const std::size_t first_added = graph().nodes.size();
   const std::optional<ValueId> replacement = rule(*this, node);
   uses_.resize(graph().values.size());

@@ -11,6 +11,7 @@ class Shifter {
   explicit Shifter(DType storage) : storage_(storage) {}
 
   std::optional<ValueId> operator()(Rewriter& r, const Node& node) const {
+    if (is_control(node.op)) return {};
     const Element& element = r.element(node.output);
     // A reshape that changes the meaning of the bytes depends on how they are stored.
     const bool changes_meaning = element != r.element(node.inputs[0]);

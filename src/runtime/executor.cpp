@@ -24,8 +24,8 @@ LayerProfile profile_line(const Layer& layer, const std::vector<Source>& sources
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Program> program)
-    : program_(std::move(program)),
+Executor::Executor(const Program& program)
+    : program_(&program),
       activations_(program_->activation_bytes),
       arguments_(program_->arguments.size()),
       input_sites_(program_->inputs.size()),
@@ -59,23 +59,35 @@ void Executor::bind_output(std::size_t index, std::byte* memory) {
   for (const std::size_t site : output_sites_[index]) arguments_[site] = memory;
 }
 
-void Executor::execute(const Task& task, std::span<double> layer_seconds) const {
-  if (const auto* copy = std::get_if<CopyTask>(&task)) {
-    std::copy_n(arguments_[copy->first_argument], copy->bytes,
-                arguments_[copy->first_argument + 1]);
-    return;
+void Executor::copy(const CopyTask& task) const {
+  Index slot = 0;
+  if (task.slot) std::memcpy(&slot, arguments_[*task.slot], sizeof(slot));
+  require(slot >= 0 && slot < task.slots, "a loop takes more than its {} turns", task.slots);
+  std::copy_n(arguments_[task.source], task.bytes, arguments_[task.target] + slot * task.bytes);
+}
+
+std::size_t Executor::execute(std::size_t position, std::span<double> layer_seconds) const {
+  const Task& task = program_->tasks[position];
+  if (const auto* launch = std::get_if<LaunchTask>(&task)) {
+    const auto buffers =
+        std::span(arguments_).subspan(launch->first_argument, launch->argument_count);
+    in_context([&] { return describe(program_->sources, launch->layers.front().sources); },
+               [&] { launch->kernel->run({buffers, layer_seconds}); });
+  } else if (const auto* branch = std::get_if<BranchTask>(&task)) {
+    if (*arguments_[branch->condition] == std::byte{0}) return branch->label;
+  } else if (const auto* jump = std::get_if<JumpTask>(&task)) {
+    return jump->label;
+  } else {
+    copy(std::get<CopyTask>(task));
   }
-  const auto& launch = std::get<LaunchTask>(task);
-  const auto buffers = std::span(arguments_).subspan(launch.first_argument, launch.argument_count);
-  in_context([&] { return describe(program_->sources, launch.layers.front().sources); },
-             [&] { launch.kernel->run({buffers, layer_seconds}); });
+  return position + 1;
 }
 
-void Executor::run() {
-  for (const Task& task : program_->tasks) execute(task, {});
+void Executor::run(Interrupt& interrupt) {
+  for (std::size_t i = 0; i < program_->tasks.size(); i = execute(i, {})) interrupt.check();
 }
 
-std::vector<LayerProfile> Executor::profile() {
+std::vector<LayerProfile> Executor::profile(Interrupt& interrupt) {
   // Timing comes first and describing after, so that the run sees the caches that a real one does.
   const std::vector<Task>& tasks = program_->tasks;
   std::vector<std::vector<double>> shares;
@@ -84,14 +96,18 @@ std::vector<LayerProfile> Executor::profile() {
     shares.emplace_back(launch != nullptr ? launch->layers.size() : 0);
   }
   std::vector<std::chrono::duration<double>> elapsed(tasks.size());
-  for (std::size_t i = 0; i < tasks.size(); ++i) {
+  std::vector<bool> has_run(tasks.size());
+  for (std::size_t i = 0, next = 0; i < tasks.size(); i = next) {
+    interrupt.check();
     const auto start = std::chrono::steady_clock::now();
-    execute(tasks[i], shares[i].size() > 1 ? std::span(shares[i]) : std::span<double>());
-    elapsed[i] = std::chrono::steady_clock::now() - start;
+    next = execute(i, shares[i].size() > 1 ? std::span(shares[i]) : std::span<double>());
+    elapsed[i] += std::chrono::steady_clock::now() - start;
+    has_run[i] = true;
   }
 
   std::vector<LayerProfile> lines;
   for (std::size_t i = 0; i < tasks.size(); ++i) {
+    if (!has_run[i]) continue;
     const double total = std::accumulate(shares[i].begin(), shares[i].end(), 0.0);
     for (std::size_t layer = 0; layer < shares[i].size(); ++layer) {
       LayerProfile& line = lines.emplace_back(

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "isobit/report.h"
+#include "runtime/interrupt.h"
 #include "runtime/program.h"
 
 namespace isobit {
 
 /// Replays a program for one caller. It owns the activations, and allocates nothing after its
-/// construction.
+/// construction. The program must outlive it.
 class Executor {
  public:
-  explicit Executor(std::shared_ptr<const Program> program);
+  explicit Executor(const Program& program);
 
   const Program& program() const { return *program_; }
 
@@ -20,13 +20,16 @@ class Executor {
   void bind_input(std::size_t index, const std::byte* memory);
   void bind_output(std::size_t index, std::byte* memory);
 
-  void run();
-  std::vector<LayerProfile> profile();
+  void run(Interrupt& interrupt);
+  /// Lists the kernels that ran, each with its total time.
+  std::vector<LayerProfile> profile(Interrupt& interrupt);
 
  private:
-  void execute(const Task& task, std::span<double> layer_seconds) const;
+  /// Returns the position of the next task.
+  std::size_t execute(std::size_t position, std::span<double> layer_seconds) const;
+  void copy(const CopyTask& task) const;
 
-  std::shared_ptr<const Program> program_;
+  const Program* program_;
   Buffer activations_;
   std::vector<std::byte*> arguments_;
   /// For each input and output, the arguments that hold its address.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -20,21 +21,37 @@ struct Location {
   Index index = 0;
 };
 
+// Tasks name their buffers by position in `Program::arguments`.
+
 struct LaunchTask {
   std::shared_ptr<const Kernel> kernel;
-  /// A run of `Program::arguments`: the kernel's buffers, then its scratch memory.
+  /// A run of arguments: the kernel's buffers, then its scratch memory.
   std::size_t first_argument = 0;
   std::size_t argument_count = 0;
   std::vector<Layer> layers;
 };
 
 struct CopyTask {
-  /// The source in `Program::arguments`. The destination follows it.
-  std::size_t first_argument = 0;
+  std::size_t source = 0;
+  std::size_t target = 0;
   Index bytes = 0;
+  /// If given, the target is `slots` places of `bytes` each, and this int64 says which to write.
+  std::optional<std::size_t> slot;
+  Index slots = 1;
 };
 
-using Task = std::variant<LaunchTask, CopyTask>;
+/// A label is the position of a task, or the end of the list.
+struct JumpTask {
+  std::size_t label = 0;
+};
+
+/// Jumps if a bool is false.
+struct BranchTask {
+  std::size_t condition = 0;
+  std::size_t label = 0;
+};
+
+using Task = std::variant<LaunchTask, CopyTask, JumpTask, BranchTask>;
 
 /// A compiled graph: a list of tasks, recorded once and replayed, with all memory planned.
 struct Program {
@@ -49,6 +66,6 @@ struct Program {
 };
 
 /// Compiles a verified graph. Throws, naming each of them, if the device refuses any nodes.
-Program build_program(Graph graph, const Device& device);
+Program build_program(const Graph& graph, const Device& device);
 
 }  // namespace isobit

@@ -57,14 +57,6 @@ def test_unsupported_ops_are_listed_at_once():
     assert counts == [1, 1, 1, 0]
 
 
-def test_a_shape_that_depends_on_an_input():
-    b = Builder()
-    operands = [b.input((6,), FLOAT32), b.input((2,), INT32)]
-    code, message = refusal(b.finish(b.op("RESHAPE", operands, shape=(2, 3), name="folded")))
-    assert code == UNSUPPORTED
-    assert "'folded'" in message
-
-
 # The part to change, its field, the new value, the error's code, and a word of its message.
 DAMAGE = [
     ("model", "version", 4, UNSUPPORTED, "version 4"),

@@ -34,7 +34,8 @@ std::vector<Link> link_nodes(const Lowering& lowering, const ValueIds& roots) {
     const Type& output = graph.type(node.output);
     const Index units = link.stage->units;
     link.unit_bytes = output.bytes() / units;
-    const Index rows = output.rank() == 4 ? output.shape[0] * output.shape[1] : units;
+    const Index rows =
+        output.rank() >= 4 ? AxisSplit(output.shape, output.rank() - 2).outer : units;
     link.row_units = units % rows == 0 ? units / rows : 1;
     for (const ValueId input : link.stage->inputs) {
       const Index writer = writers[roots[input]];

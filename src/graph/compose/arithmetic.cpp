@@ -99,7 +99,14 @@ ValueId softmax(Builder& b, ValueId x, Index axis, float beta, const Target& tar
 ValueId conv(Builder& b, const Conv& op, ValueId x, ValueId weights, std::optional<ValueId> bias,
              const Element& output) {
   require_rank(b.type(weights), 4, "filter");
-  const Type bias_type{b.element(x).quantized() ? DType::Int32 : b.dtype(x), {b.shape(weights)[0]}};
+  if (is_float(b.dtype(x))) {
+    const auto real = [&](ValueId value) { return convert(b, value, {DType::Float32}); };
+    const ValueId offsets = bias ? reshape(b, real(*bias), {-1})
+                                 : filled(b, {DType::Float32, {b.shape(weights)[0]}}, 0);
+    const ValueId input = real(x);
+    return convert(b, b.add(op, {input, real(weights), offsets}), {output});
+  }
+  const Type bias_type{DType::Int32, {b.shape(weights)[0]}};
   const ValueId offsets =
       bias ? reshape(b, reinterpret(b, *bias, b.dtype(*bias)), {-1}) : filled(b, bias_type, 0);
   return b.add(op, {x, weights, offsets}, output);
@@ -118,6 +125,43 @@ ValueId linear(Builder& b, ValueId x, ValueId weights, std::optional<ValueId> bi
   const ValueId result = conv(b, {}, reshape(b, x, {rows, 1, 1, depth}),
                               reshape(b, weights, {columns, 1, 1, depth}), bias, output);
   return reshape(b, result, std::move(shape));
+}
+
+ValueId matmul(Builder& b, ValueId x, ValueId y, const Element& output) {
+  require(b.rank(x) > 0 && b.rank(y) > 0, "a scalar is no matrix");
+  if (b.rank(y) == 1) return squeeze(b, matmul(b, x, unsqueeze(b, y, {1}), output), {-1});
+  if (b.rank(x) == 1) return squeeze(b, matmul(b, unsqueeze(b, x, {0}), y, output), {-2});
+  const bool has_kernel =
+      is_float(b.dtype(x)) || (b.element(x).quantized() && is_8_bit(b.dtype(y)));
+  if (b.is_constant(y) && b.rank(y) == 2 && b.type(y).elements() > 0 && has_kernel) {
+    return linear(b, x, transpose(b, y, {1, 0}), {}, output);
+  }
+  if (!is_float(b.dtype(x))) return b.add(MatMul{}, {x, y}, output);
+  const ValueId left = convert(b, x, {DType::Float32});
+  return convert(b, b.add(MatMul{}, {left, convert(b, y, {DType::Float32})}), {output});
+}
+
+ValueId normalize(Builder& b, const Normalize& op, ValueId x, Index first_axis,
+                  std::optional<ValueId> gain, std::optional<ValueId> bias, const Target& target) {
+  const Shape& shape = b.shape(x);
+  const Shape line(shape.begin() + resolve_axis(first_axis, b.rank(x)), shape.end());
+  const auto real = [&](ValueId value) { return convert(b, value, {DType::Float32}); };
+  // A gain or bias that differs between lines is applied afterwards.
+  const auto fits = [&](std::optional<ValueId> value) {
+    return !value || b.rank(*value) <= std::ssize(line);
+  };
+  const bool is_fused = fits(gain) && fits(bias);
+  const auto along_line = [&](std::optional<ValueId> value, double otherwise) {
+    const ValueId given = value && is_fused ? real(*value) : b.scalar(otherwise, DType::Float32);
+    return reshape(b, broadcast_to(b, given, line), {product(line)});
+  };
+  Shape lines(shape.begin(), shape.end() - std::ssize(line));
+  lines.push_back(product(line));
+  ValueId y = b.add(op, {reshape(b, real(x), lines), along_line(gain, 1), along_line(bias, 0)});
+  y = reshape(b, y, shape);
+  if (gain && !is_fused) y = binary(b, Binary::Kind::Mul, y, real(*gain));
+  if (bias && !is_fused) y = binary(b, Binary::Kind::Add, y, real(*bias));
+  return convert(b, y, target);
 }
 
 }  // namespace isobit

@@ -41,12 +41,20 @@ ValueId reduce(Builder& b, Reduce::Kind kind, ValueId x, const Indices& axes, co
 /// softmax(beta * x) along an axis.
 ValueId softmax(Builder& b, ValueId x, Index axis, float beta, const Target& target);
 
-/// A convolution as `Conv` defines it, with an optional bias.
+/// A convolution as `Conv` defines it, with an optional bias. If x is a float, the weights and
+/// bias may be of any real type, and it is computed in float32.
 ValueId conv(Builder& b, const Conv& op, ValueId x, ValueId weights, std::optional<ValueId> bias,
              const Element& output);
 
 /// x[..., k] times weights[n, k], plus an optional bias[n].
 ValueId linear(Builder& b, ValueId x, ValueId weights, std::optional<ValueId> bias,
                const Element& output);
+
+/// NumPy's matmul. A constant matrix on the right may have a scale for each column.
+ValueId matmul(Builder& b, ValueId x, ValueId y, const Element& output);
+
+/// Normalises the axes from `first_axis` on together. `gain` and `bias` broadcast against x.
+ValueId normalize(Builder& b, const Normalize& op, ValueId x, Index first_axis,
+                  std::optional<ValueId> gain, std::optional<ValueId> bias, const Target& target);
 
 }  // namespace isobit

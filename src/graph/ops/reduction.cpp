@@ -173,4 +173,31 @@ void Softmax::evaluate(Tensors inputs, const Tensor& output) const {
   });
 }
 
+Type Normalize::infer(Types inputs, const Element& /*output*/) {
+  require_operands(inputs, 3);
+  require_same(inputs[0]->element, DType::Float32);
+  require_axis(*inputs[0], 0);
+  const Type line{DType::Float32, {inputs[0]->shape.back()}};
+  require(*inputs[1] == line && *inputs[2] == line, "the gain {} and bias {} must be {}",
+          *inputs[1], *inputs[2], line);
+  return *inputs[0];
+}
+
+void Normalize::evaluate(Tensors inputs, const Tensor& output) const {
+  const Index count = output.shape().back();
+  for (Index first = 0, size = output.size(); first < size; first += count) {
+    const auto x = [&](Index k) { return inputs[0].get<double>(first + k); };
+    double mean = 0;
+    for (Index k = 0; k < count && centres; ++k) mean += x(k);
+    mean /= static_cast<double>(count);
+    double squares = 0;
+    for (Index k = 0; k < count; ++k) squares += (x(k) - mean) * (x(k) - mean);
+    const double deviation = std::sqrt(squares / static_cast<double>(count) + epsilon);
+    for (Index k = 0; k < count; ++k) {
+      output.set(first + k,
+                 (x(k) - mean) / deviation * inputs[1].get<double>(k) + inputs[2].get<double>(k));
+    }
+  }
+}
+
 }  // namespace isobit

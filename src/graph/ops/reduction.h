@@ -47,4 +47,16 @@ struct Softmax {
   void evaluate(Tensors inputs, const Tensor& output) const;
 };
 
+/// (x, gain, bias) gives (x - mean) / sqrt(variance + epsilon) * gain + bias for each line along
+/// the last axis, in float32. `gain` and `bias` are as long as a line.
+struct Normalize {
+  static constexpr std::string_view kName = "Normalize";
+  float epsilon = 0;
+  /// If not, the mean counts as zero, which is RMS normalisation.
+  bool centres = true;
+
+  static Type infer(Types inputs, const Element& output);
+  void evaluate(Tensors inputs, const Tensor& output) const;
+};
+
 }  // namespace isobit

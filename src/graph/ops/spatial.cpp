@@ -81,7 +81,8 @@ void convolve_quantized(const Conv& op, Tensors inputs, const Tensor& output) {
     const float multiplier = product_multiplier(
         inputs[0].element().scale(), inputs[1].element().scale(channel), output.element().scale());
     const auto total = static_cast<std::make_signed_t<Sum>>(sum + inputs[2].get<Sum>(channel));
-    return requantize(total, multiplier, output.element(), op.bounds);
+    return output.element().quantized() ? requantize(total, multiplier, output.element(), op.bounds)
+                                        : total;
   });
 }
 
@@ -127,7 +128,8 @@ Type Conv::infer(Types inputs, const Element& output) const {
               channels % (image.shape[3] / depth) == 0,
           "the filter {} does not match the input {}", weights, image);
   require(bias.shape == Shape{channels}, "the bias {} does not match {} channels", bias, channels);
-  require_compatible(image.element, output);
+  const bool gives_sums = is_activation(image.element) && output == DType::Int32;
+  if (!gives_sums) require_compatible(image.element, output);
   const bool is_quantized = image.element.quantized() && weights.element.quantized() &&
                             is_8_bit(weights.dtype()) && weights.element.axis == 0 &&
                             (bias.element == DType::Int32 || bias.element == DType::Int64);

@@ -1,7 +1,5 @@
 #include "import/tflite/tflite_file.h"
 
-#include <set>
-
 #include "import/tflite/converters.h"
 
 namespace isobit::tflite {
@@ -19,36 +17,32 @@ const Converters& converters() {
 
 class TfliteFile final : public ModelFile {
  public:
-  explicit TfliteFile(const SharedBytes& bytes)
+  TfliteFile(const SharedBytes& bytes, const ImportSettings& settings)
       : reader_(bytes), main_(*at(reader_.model().subgraphs(), 0, "subgraph")) {
-    std::set<std::string> missing;
+    require_supported(settings.signature.empty(), "signatures are not supported");
     for (Index i = 0; i < size(main_.operators()); ++i) {
-      std::string name = reader_.op_name(*at(main_.operators(), i, "operator"));
-      if (!converters().contains(name)) missing.insert(std::move(name));
+      ++declarations_.ops[reader_.op_name(*at(main_.operators(), i, "operator"))];
     }
-    require_supported(missing.empty(), "unsupported ops: {}",
-                      join(std::vector(missing.begin(), missing.end()), ", "));
-  }
+    std::vector<std::string> missing;
+    for (const auto& [name, count] : declarations_.ops) {
+      if (!converters().contains(name)) missing.push_back(name);
+    }
+    require_supported(missing.empty(), "unsupported ops: {}", join(missing, ", "));
 
-  std::string_view format() const override { return "tflite"; }
-  Ties ties() const override { return kTies; }
-
-  std::map<std::string, SharedBytes, std::less<>> metadata() const override {
-    std::map<std::string, SharedBytes, std::less<>> entries;
     for (Index i = 0; i < size(reader_.model().metadata()); ++i) {
       const wire::Metadata& entry = *at(reader_.model().metadata(), i, "metadata entry");
-      entries.emplace(string_of(entry.name()), reader_.buffer(entry.buffer()));
+      declarations_.metadata.emplace(string_of(entry.name()), reader_.buffer(entry.buffer()));
     }
-    return entries;
+    declarations_.inputs = declare(main_.inputs());
+    declarations_.outputs = declare(main_.outputs());
   }
 
-  Graph build_graph() const override {
-    Graph graph;
-    Builder builder(graph);
+  const Declarations& declarations() const override { return declarations_; }
+
+  ValueIds build(Builder& builder, const ValueIds& inputs) const override {
     Scope scope(builder, reader_, main_);
-    for (const Index input : to_indices(main_.inputs())) {
-      scope.write(input, builder.input(scope.name(input), scope.declared_type(input)));
-    }
+    for (Index i = 0; i < size(main_.inputs()); ++i)
+      scope.write(at(main_.inputs(), i, "input"), inputs[i]);
     for (Index i = 0; i < size(main_.operators()); ++i) {
       const wire::Operator& op = *at(main_.operators(), i, "operator");
       const std::string op_name = reader_.op_name(op);
@@ -57,15 +51,29 @@ class TfliteFile final : public ModelFile {
       in_context([&] { return text("node '{}' ({})", name, op_name); },
                  [&] { converters().at(op_name)(OpContext(scope, op)); });
     }
-    for (const Index output : to_indices(main_.outputs())) {
-      builder.output(scope.name(output), scope.read(output));
-    }
-    return graph;
+    ValueIds outputs;
+    for (const Index output : to_indices(main_.outputs())) outputs.push_back(scope.read(output));
+    return outputs;
   }
 
  private:
+  std::vector<DeclaredPort> declare(const flatbuffers::Vector<std::int32_t>* tensors) const {
+    Graph unused;
+    Builder builder(unused);
+    const Scope scope(builder, reader_, main_);
+    std::vector<DeclaredPort> ports;
+    for (const Index index : to_indices(tensors)) {
+      const Type type = scope.declared_type(index);
+      const Shape signature = to_indices(scope.tensor(index).shape_signature());
+      ports.push_back({scope.name(index), type.element,
+                       signature.size() == type.shape.size() ? signature : type.shape, type.shape});
+    }
+    return ports;
+  }
+
   Reader reader_;
   const wire::SubGraph& main_;
+  Declarations declarations_{.format = "tflite", .ties = kTies};
 };
 
 }  // namespace
@@ -74,8 +82,8 @@ bool has_identifier(std::span<const std::byte> bytes) {
   return bytes.size() >= 8 && wire::ModelBufferHasIdentifier(bytes.data());
 }
 
-std::unique_ptr<const ModelFile> open(const SharedBytes& bytes) {
-  return std::make_unique<TfliteFile>(bytes);
+std::unique_ptr<const ModelFile> open(const SharedBytes& bytes, const ImportSettings& settings) {
+  return std::make_unique<TfliteFile>(bytes, settings);
 }
 
 }  // namespace isobit::tflite

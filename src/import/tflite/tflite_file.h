@@ -7,6 +7,6 @@ namespace isobit::tflite {
 bool has_identifier(std::span<const std::byte> bytes);
 
 /// Verifies the whole flatbuffer, and refuses a model with ops that we lack, listing them all.
-std::unique_ptr<const ModelFile> open(const SharedBytes& bytes);
+std::unique_ptr<const ModelFile> open(const SharedBytes& bytes, const ImportSettings& settings);
 
 }  // namespace isobit::tflite
