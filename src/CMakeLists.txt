@@ -25,7 +25,12 @@ isobit_add_layer(isobit_graph
     graph/bytes.cpp
     graph/compose/arithmetic.cpp
     graph/compose/control.cpp
+    graph/compose/detection.cpp
     graph/compose/layout.cpp
+    graph/compose/rearrange.cpp
+    graph/compose/recurrent.cpp
+    graph/compose/signal.cpp
+    graph/compose/transposed_conv.cpp
     graph/constant.cpp
     graph/extract.cpp
     graph/fingerprint.cpp
@@ -33,10 +38,12 @@ isobit_add_layer(isobit_graph
     graph/op.cpp
     graph/ops/binary.cpp
     graph/ops/control.cpp
+    graph/ops/detection.cpp
     graph/ops/elementwise.cpp
     graph/ops/matrix.cpp
     graph/ops/movement.cpp
     graph/ops/reduction.cpp
+    graph/ops/signal.cpp
     graph/ops/spatial.cpp
     graph/ops/unary.cpp
     graph/portable_math.cpp

@@ -39,7 +39,7 @@ bool is_exact(const Op& op, Types inputs) {
   }
   if (const auto* pool = std::get_if<Pool>(&op)) return pool->kind == Pool::Kind::Max;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->kind >= Reduce::Kind::Min;
-  return !is_one_of<Conv, MatMul, Resize, Softmax, Normalize>(op);
+  return !is_one_of<Conv, MatMul, Resize, Softmax, Normalize, Fourier>(op);
 }
 
 Index multiply_adds(const Op& op, Types inputs, const Type& output) {

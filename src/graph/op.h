@@ -3,10 +3,12 @@
 #include <variant>
 
 #include "graph/ops/control.h"
+#include "graph/ops/detection.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/matrix.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
+#include "graph/ops/signal.h"
 #include "graph/ops/spatial.h"
 
 namespace isobit {
@@ -24,6 +26,7 @@ using Op = std::variant<
     Reshape, StridedCopy, Concat, Pad, Gather,
     Conv, Pool, Resize, MatMul,
     Reduce, ArgReduce, Softmax, Normalize,
+    Fourier, Suppress,
     If, Loop, Result>;
 // clang-format on
 

@@ -104,7 +104,7 @@ class Batcher {
       inputs[0] = reshape(b, inputs[0], images);
       return node.op;
     }
-    if (is_one_of<Table, Normalize>(node.op)) return node.op;
+    if (is_one_of<Table, Normalize, Fourier>(node.op)) return node.op;
     if (node.as<Reshape>() != nullptr) return Reshape{batched_shape(node.output)};
     if (const auto* copy = node.as<StridedCopy>()) {
       return StridedCopy{prepended(copy->shape, batch_), prepended(copy->strides, first.elements()),
