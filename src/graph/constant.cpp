@@ -14,7 +14,11 @@ constexpr int kMostDeferredOps = 8;
 
 Constant::Constant(Op op, std::vector<Operand> operands, Type type) : cost_(1) {
   for (const Operand& operand : operands) cost_ += operand.constant->cost_;
-  const bool keep = type.bytes() <= kLargestKeptBytes || cost_ > kMostDeferredOps;
+  is_dequantized_ = is_float(type.dtype()) &&
+                    (is_one_of<Convert>(op) || (is_one_of<Reshape, StridedCopy, Pad>(op) &&
+                                                operands[0].constant->dequantization() != nullptr));
+  const bool keep =
+      (type.bytes() <= kLargestKeptBytes && !is_dequantized_) || cost_ > kMostDeferredOps;
   recipe_ = std::make_unique<Recipe>(Recipe{std::move(op), std::move(operands), std::move(type)});
   if (keep) {
     stored_ = bytes();

@@ -19,6 +19,12 @@ class Constant {
     std::shared_ptr<const Constant> constant;
   };
 
+  struct Recipe {
+    Op op;
+    std::vector<Operand> operands;
+    Type type;
+  };
+
   explicit Constant(SharedBytes bytes) : stored_(std::move(bytes)) {}
   Constant(Op op, std::vector<Operand> operands, Type type);
 
@@ -33,17 +39,16 @@ class Constant {
   /// this process.
   Fingerprint fingerprint() const;
 
- private:
-  struct Recipe {
-    Op op;
-    std::vector<Operand> operands;
-    Type type;
-  };
+  /// If these are quantised values that have been dequantised and then only moved about, the last
+  /// of those steps. Its first operand is either such a constant too, or the quantised one.
+  const Recipe* dequantization() const { return is_dequantized_ ? recipe_.get() : nullptr; }
 
+ private:
   SharedBytes stored_;
   std::unique_ptr<const Recipe> recipe_;
   /// How many ops `bytes()` evaluates.
   int cost_ = 0;
+  bool is_dequantized_ = false;
 };
 
 }  // namespace isobit
