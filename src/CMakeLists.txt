@@ -26,11 +26,15 @@ isobit_add_layer(isobit_graph
     graph/compose/arithmetic.cpp
     graph/compose/control.cpp
     graph/compose/detection.cpp
+    graph/compose/einsum.cpp
+    graph/compose/indexing.cpp
     graph/compose/layout.cpp
+    graph/compose/normalization.cpp
     graph/compose/rearrange.cpp
     graph/compose/recurrent.cpp
     graph/compose/signal.cpp
     graph/compose/transposed_conv.cpp
+    graph/compose/windows.cpp
     graph/constant.cpp
     graph/extract.cpp
     graph/fingerprint.cpp
@@ -40,6 +44,7 @@ isobit_add_layer(isobit_graph
     graph/ops/control.cpp
     graph/ops/detection.cpp
     graph/ops/elementwise.cpp
+    graph/ops/indexing.cpp
     graph/ops/matrix.cpp
     graph/ops/movement.cpp
     graph/ops/reduction.cpp

@@ -37,6 +37,8 @@ bool is_exact(const Op& op, Types inputs) {
   if (const auto* binary = std::get_if<Binary>(&op)) {
     return binary->kind != Binary::Kind::Pow && binary->kind != Binary::Kind::Atan2;
   }
+  if (const auto* scatter = std::get_if<Scatter>(&op)) return scatter->kind <= Scatter::Kind::Max;
+  if (is_one_of<Accumulate>(op)) return false;
   if (const auto* pool = std::get_if<Pool>(&op)) return pool->kind == Pool::Kind::Max;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->kind >= Reduce::Kind::Min;
   return !is_one_of<Conv, MatMul, Resize, Softmax, Normalize, Fourier>(op);

@@ -5,6 +5,7 @@
 #include "graph/ops/control.h"
 #include "graph/ops/detection.h"
 #include "graph/ops/elementwise.h"
+#include "graph/ops/indexing.h"
 #include "graph/ops/matrix.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/reduction.h"
@@ -24,6 +25,7 @@ namespace isobit {
 using Op = std::variant<
     Unary, Binary, Clamp, Select, Cast, Convert, Table,
     Reshape, StridedCopy, Concat, Pad, Gather,
+    Scatter, Accumulate, Rank,
     Conv, Pool, Resize, MatMul,
     Reduce, ArgReduce, Softmax, Normalize,
     Fourier, Suppress,

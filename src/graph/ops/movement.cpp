@@ -159,12 +159,7 @@ void Gather::evaluate(Tensors inputs, const Tensor& output) const {
   std::byte* target = output.writable();
   for (Index outer = 0; outer < split.outer; ++outer) {
     for (Index i = 0; i < count; ++i) {
-      const auto index = inputs[1].get<Index>(i);
-      if (index < -split.extent || index >= split.extent) {
-        fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of {}", index,
-             split.extent);
-      }
-      const Index row = outer * split.extent + (index < 0 ? index + split.extent : index);
+      const Index row = outer * split.extent + resolve_index(inputs[1].get<Index>(i), split.extent);
       target = std::copy_n(inputs[0].data() + row * bytes, bytes, target);
     }
   }

@@ -19,6 +19,15 @@ inline void require_axis(const Type& type, Index axis) {
   require(axis >= 0 && axis < type.rank(), "{} has no axis {}", type, axis);
 }
 
+/// Counts a negative index from the end. Indices are data, so one out of range is the caller's
+/// error.
+inline Index resolve_index(Index index, Index size) {
+  if (index < -size || index >= size) {
+    fail(ErrorCode::InvalidArgument, "index {} is out of range for an axis of {}", index, size);
+  }
+  return index < 0 ? index + size : index;
+}
+
 inline void require_same(const Element& a, const Element& b) {
   require(a == b, "the types {} and {} differ", a, b);
 }
