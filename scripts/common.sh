@@ -12,7 +12,7 @@ core_packages=(clang-19 cmake ninja-build flatbuffers-compiler libflatbuffers-de
 command_packages=(libcli11-dev libexif-dev libstb-dev libturbojpeg0-dev libzip-dev
   nlohmann-json3-dev pkg-config)
 python_packages=(python3-dev python3-venv)
-test_packages=(googletest libgtest-dev librapidcheck-dev)
+test_packages=(libgtest-dev librapidcheck-dev)
 
 step() { printf '\n== %s\n' "$*" >&2; }
 
@@ -22,9 +22,12 @@ install_packages() {
     echo "There is no apt-get here. Assuming the equivalents of these are installed: $*" >&2
     return
   fi
-  local package missing=() as_root=()
+  local package architecture missing=() as_root=()
   for package; do
-    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+    # A bare name would also match another architecture's copy.
+    [[ $package == *:* ]] && architecture=${package#*:} || architecture=$(dpkg --print-architecture)
+    dpkg-query -W -f '${db:Status-Status} ${Architecture}\n' "$package" 2>/dev/null |
+      grep -xE "installed (all|$architecture)" >/dev/null ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
@@ -33,6 +36,15 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# install_arm64_packages DEBIAN_PACKAGE...: beside this machine's own, to link against.
+install_arm64_packages() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  dpkg --print-foreign-architectures | grep -x arm64 >/dev/null ||
+    "${as_root[@]}" dpkg --add-architecture arm64
+  install_packages "${@/%/:arm64}"
 }
 
 # prepare_venv FOLDER GROUP: a virtual environment with a dependency group of pyproject.toml.

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "isobit/tensor.h"
+
 namespace isobit {
 
 /// What a model holds and what it costs to run.
@@ -48,6 +50,15 @@ struct LayerProfile {
   std::size_t task = 0;            ///< Layers that share a task run together, band by band.
   std::int64_t multiply_adds = 0;
   double seconds = 0;
+};
+
+/// What one layer computed in one run.
+struct LayerOutput {
+  std::vector<std::string> nodes;  ///< The nodes in the file that the layer stands for, in order.
+  std::string op;                  ///< The file's names for their ops, joined by '+'.
+  /// As Isobit holds it: images are channels-last, and 8-bit activations are int8.
+  TensorInfo tensor;
+  std::vector<std::byte> bytes;
 };
 
 struct DeviceInfo {

@@ -65,6 +65,10 @@ class ISOBIT_API Request {
   /// Runs the model once and times each kernel.
   std::vector<LayerProfile> profile();
 
+  /// Runs the model once and returns the output of each layer outside its loops and branches. The
+  /// layers are the same on every device.
+  std::vector<LayerOutput> dump();
+
   /// An output of the last run, valid until the next.
   ConstTensorView output(std::size_t index) const;
 

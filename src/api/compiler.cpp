@@ -35,7 +35,25 @@ void account(const Graph& graph, const Device& device, ModelStage& stage) {
   }
 }
 
+std::vector<LayerOutput> expose_layers(Graph& graph) {
+  std::vector<LayerOutput> layers;
+  for (const Node& node : graph.nodes) {
+    if (is_one_of<Reshape, If, Loop>(node.op)) continue;
+    graph.outputs.push_back({.value = node.output});
+    auto [nodes, op] = names_and_ops(*graph.sources, node.sources);
+    TensorInfo tensor = describe_tensor(nodes.empty() ? "" : nodes.back(), graph.type(node.output));
+    layers.push_back({std::move(nodes), std::move(op), std::move(tensor)});
+  }
+  return layers;
+}
+
 }  // namespace
+
+TensorInfo describe_tensor(std::string name, const Type& type) {
+  const bool has_scale = type.element.per_tensor();
+  return {std::move(name), type.dtype(), type.shape, has_scale ? type.element.scale() : 0,
+          has_scale ? type.element.zero_point() : 0};
+}
 
 /// One pass of the front end over the model. It is the builder's oracle: at each question it cuts
 /// a stage from what has been built, unless the path has that stage already.
@@ -89,8 +107,12 @@ class Compiler::Trace {
     optimize(part.graph);
     if (wanted_.batch > 1) part.graph = add_batch(part.graph, batched_ports(), wanted_.batch);
 
-    auto stage = std::make_shared<ModelStage>(ModelStage{
-        build_program(part.graph, compiler_.device()), ports_, outputs, is_last, std::move(kept)});
+    std::vector<LayerOutput> layers;
+    if (wanted_.exposes_layers) layers = expose_layers(part.graph);
+
+    auto stage = std::make_shared<ModelStage>(
+        ModelStage{build_program(part.graph, compiler_.device()), ports_, outputs, is_last,
+                   std::move(kept), std::move(layers)});
     stage->inputs.insert(stage->inputs.end(), part.captures.begin(), part.captures.end());
     for (const Source& source : *graph_.sources)
       stage->placement.nodes.push_back({source.name, source.op});

@@ -19,6 +19,8 @@ struct Specialization {
   /// If more than 1, the graph is built for `shapes` and then made to run this many at once. That
   /// applies to the states, and to the inputs whose first dimension is 1.
   Index batch = 1;
+  /// Whether every layer's output is also one of the program's, after the stage's own.
+  bool exposes_layers = false;
 
   Fingerprint key() const { return Fingerprint::of(*this); }
 };
@@ -36,10 +38,15 @@ struct ModelStage {
   /// What later stages may read, from this stage or earlier ones.
   ValueIds kept;
 
+  /// Describes the program's further outputs, if layers are exposed.
+  std::vector<LayerOutput> layers;
+
   Index multiply_adds = 0;
   Index constant_bytes = 0;
   Placement placement;
 };
+
+TensorInfo describe_tensor(std::string name, const Type& type);
 
 using StagePointer = std::shared_ptr<const ModelStage>;
 

@@ -32,14 +32,10 @@ bool has_open_batch(const DeclaredPort& port) {
 }
 
 TensorInfo describe_port(const DeclaredPort& port, const Type& type, Ties ties) {
-  const bool has_scale = type.element.per_tensor();
-  return {.name = port.name,
-          .dtype = type.dtype(),
-          .shape = type.shape,
-          .scale = has_scale ? type.element.scale() : 0,
-          .zero_point = has_scale ? type.element.zero_point() : 0,
-          .ties = ties,
-          .declared_shape = port.shape};
+  TensorInfo info = describe_tensor(port.name, type);
+  info.ties = ties;
+  info.declared_shape = port.shape;
+  return info;
 }
 
 }  // namespace

@@ -122,12 +122,12 @@ bool Request::gives_listed_shapes() const { return impl_->runs_loaded_stage(); }
 
 void Request::run() {
   impl_->interrupt().deadline.reset();
-  public_call([&] { impl_->run(nullptr); });
+  public_call([&] { impl_->run({}); });
 }
 
 void Request::run(std::chrono::steady_clock::time_point deadline) {
   impl_->interrupt().deadline = deadline;
-  public_call([&] { impl_->run(nullptr); });
+  public_call([&] { impl_->run({}); });
 }
 
 void Request::cancel() noexcept { impl_->interrupt().is_cancelled = true; }
@@ -138,8 +138,17 @@ std::vector<LayerProfile> Request::profile() {
   impl_->interrupt().deadline.reset();
   return public_call([&] {
     std::vector<LayerProfile> lines;
-    impl_->run(&lines);
+    impl_->run({.profile = &lines});
     return lines;
+  });
+}
+
+std::vector<LayerOutput> Request::dump() {
+  impl_->interrupt().deadline.reset();
+  return public_call([&] {
+    std::vector<LayerOutput> layers;
+    impl_->run({.layers = &layers});
+    return layers;
   });
 }
 

@@ -63,8 +63,15 @@ Executor& Session::instantiate(const StagePointer& stage) {
   return executor;
 }
 
-void Session::execute(Executor& executor, std::vector<LayerProfile>* profile) {
+void Session::execute(const Reports& reports) {
+  auto& [stage, executor] = instances_.front();
+  for (std::size_t i = 0; i < stage->layers.size(); ++i) {
+    LayerOutput& layer = reports.layers->emplace_back(stage->layers[i]);
+    layer.bytes.resize(layer.tensor.bytes());
+    executor.bind_output(stage->outputs.size() + i, layer.bytes.data());
+  }
   interrupt_.check();
+  std::vector<LayerProfile>* profile = reports.profile;
   if (profile == nullptr) return executor.run(interrupt_);
   const std::size_t first_task = profile->empty() ? 0 : profile->back().task + 1;
   for (LayerProfile& line : executor.profile(interrupt_)) {
@@ -73,16 +80,15 @@ void Session::execute(Executor& executor, std::vector<LayerProfile>* profile) {
   }
 }
 
-SharedBytes Session::run_early_stage(const StagePointer& stage,
-                                     std::vector<LayerProfile>* profile) {
+SharedBytes Session::run_early_stage(const StagePointer& stage, const Reports& reports) {
   Executor& executor = instantiate(stage);
   std::vector<SharedBytes> results;
-  for (const Type& type : stage->program.outputs) {
-    Buffer buffer(type.bytes());
+  while (results.size() < stage->outputs.size()) {
+    Buffer buffer(stage->program.outputs[results.size()].bytes());
     executor.bind_output(results.size(), buffer.data());
     results.push_back(std::move(buffer).share());
   }
-  execute(executor, profile);
+  execute(reports);
   for (std::size_t i = 0; i < results.size(); ++i) values_[stage->outputs[i]] = results[i];
   std::erase_if(values_, [&](const auto& entry) {
     return !std::ranges::binary_search(stage->kept, entry.first);
@@ -90,30 +96,35 @@ SharedBytes Session::run_early_stage(const StagePointer& stage,
   return results.front();
 }
 
-StagePointer Session::run_to_last_stage(std::vector<LayerProfile>* profile) {
+StagePointer Session::run_to_last_stage(const Reports& reports) {
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     require_argument(inputs_[i].memory.has_value(), "input '{}' is not bound",
                      model_->inputs[i].name);
   }
-  if (runs_loaded_stage()) return whole_ = model_->loaded_stage;
+  const bool exposes_layers = reports.layers != nullptr;
+  if (runs_loaded_stage() && !exposes_layers) return whole_ = model_->loaded_stage;
 
-  Specialization wanted;
-  for (const Input& input : inputs_) wanted.shapes.push_back(input.shape);
-  const auto run_stage = [&](const StagePointer& stage) { return run_early_stage(stage, profile); };
+  Specialization wanted = runs_loaded_stage() ? model_->loaded : Specialization();
+  wanted.exposes_layers = exposes_layers;
+  for (std::size_t i = wanted.shapes.size(); i < inputs_.size(); ++i)
+    wanted.shapes.push_back(inputs_[i].shape);
+  const auto run_stage = [&](const StagePointer& stage) { return run_early_stage(stage, reports); };
   Path path(wanted.key());
   StagePointer stage = model_->compiler.find(path.key);
   for (; stage && !stage->is_last; stage = model_->compiler.find(path.key)) {
     path.extend(stage, run_stage(stage));
   }
   if (!stage) stage = model_->compiler.build(wanted, path, run_stage);
-  if (path.steps.empty()) whole_ = stage;
+  if (path.steps.empty() && !exposes_layers) whole_ = stage;
   return stage;
 }
 
-void Session::run(std::vector<LayerProfile>* profile) {
+void Session::run(const Reports& reports) {
   has_outputs_ = false;
   prepare_states();
-  Executor& executor = whole_ ? instantiate(whole_) : instantiate(run_to_last_stage(profile));
+  Executor& executor = whole_ && reports.layers == nullptr
+                           ? instantiate(whole_)
+                           : instantiate(run_to_last_stage(reports));
   const std::vector<Type>& types = executor.program().outputs;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     Output& output = outputs_[i];
@@ -129,7 +140,7 @@ void Session::run(std::vector<LayerProfile>* profile) {
   for (std::size_t i = 0; i < states_.size(); ++i) {
     executor.bind_output(outputs_.size() + i, states_[i].next.data());
   }
-  execute(executor, profile);
+  execute(reports);
   // A run that fails leaves the state as it was.
   for (State& state : states_) std::swap(state.current, state.next);
   values_.clear();

@@ -11,6 +11,12 @@ namespace isobit {
 /// carries the state from run to run.
 class Session {
  public:
+  /// Where a run appends what it observes. Null for nothing.
+  struct Reports {
+    std::vector<LayerProfile>* profile = nullptr;
+    std::vector<LayerOutput>* layers = nullptr;
+  };
+
   explicit Session(std::shared_ptr<const Model::Impl> model);
 
   const Model::Impl& model() const { return *model_; }
@@ -23,8 +29,7 @@ class Session {
   /// Whether the next run is the model's `loaded_stage`.
   bool runs_loaded_stage() const { return model_->loaded_stage && inputs_unlike_loaded_ == 0; }
 
-  /// If `profile` is not null, the kernels' times are appended to it.
-  void run(std::vector<LayerProfile>* profile);
+  void run(const Reports& reports);
   void reset_state() { state_is_fresh_ = true; }
 
   /// Nothing before the first run, or after one that failed.
@@ -57,9 +62,10 @@ class Session {
   void prepare_states();
   /// Makes it the first of `instances_`, and binds its inputs.
   Executor& instantiate(const StagePointer& stage);
-  StagePointer run_to_last_stage(std::vector<LayerProfile>* profile);
-  SharedBytes run_early_stage(const StagePointer& stage, std::vector<LayerProfile>* profile);
-  void execute(Executor& executor, std::vector<LayerProfile>* profile);
+  StagePointer run_to_last_stage(const Reports& reports);
+  SharedBytes run_early_stage(const StagePointer& stage, const Reports& reports);
+  /// Runs the first of `instances_`.
+  void execute(const Reports& reports);
 
   std::shared_ptr<const Model::Impl> model_;
   Interrupt interrupt_;

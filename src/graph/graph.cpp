@@ -25,6 +25,17 @@ std::string describe(const std::vector<Source>& sources, const std::vector<Sourc
   return text("node '{}' ({})", source.name, source.op);
 }
 
+std::pair<std::vector<std::string>, std::string> names_and_ops(const std::vector<Source>& sources,
+                                                               const std::vector<SourceId>& ids) {
+  std::vector<std::string> names;
+  std::vector<std::string> ops;
+  for (const SourceId id : ids) {
+    names.push_back(sources[id].name);
+    ops.push_back(sources[id].op);
+  }
+  return {std::move(names), join(ops, "+")};
+}
+
 ValueIds values_of(std::span<const Port> ports) {
   ValueIds values(ports.size());
   std::ranges::transform(ports, values.begin(), &Port::value);

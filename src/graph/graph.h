@@ -45,6 +45,10 @@ struct Source {
 /// "node 'name' (OP)" for the first of `ids`, for messages.
 std::string describe(const std::vector<Source>& sources, const std::vector<SourceId>& ids);
 
+/// The names of some sources, and their ops joined by '+', for reports.
+std::pair<std::vector<std::string>, std::string> names_and_ops(const std::vector<Source>& sources,
+                                                               const std::vector<SourceId>& ids);
+
 /// An input or output of a graph.
 struct Port {
   std::string name;

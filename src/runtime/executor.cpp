@@ -10,16 +10,12 @@ namespace isobit {
 namespace {
 
 LayerProfile profile_line(const Layer& layer, const std::vector<Source>& sources) {
-  LayerProfile line{.kernel = layer.kernel,
-                    .output = to_string(layer.output),
-                    .multiply_adds = layer.multiply_adds};
-  std::vector<std::string> ops;
-  for (const SourceId source : layer.sources) {
-    line.nodes.push_back(sources[source].name);
-    ops.push_back(sources[source].op);
-  }
-  line.op = join(ops, "+");
-  return line;
+  auto [nodes, op] = names_and_ops(sources, layer.sources);
+  return {.nodes = std::move(nodes),
+          .op = std::move(op),
+          .kernel = layer.kernel,
+          .output = to_string(layer.output),
+          .multiply_adds = layer.multiply_adds};
 }
 
 }  // namespace

@@ -38,7 +38,10 @@ std::size_t Recorder::argument(Location place) {
 void Recorder::launch(Launch launch, std::span<const Location> buffers) {
   const std::size_t first = program_.arguments.size();
   for (const Location place : buffers) argument(place);
-  argument(activation(launch.scratch_bytes));
+  if (!scratch_) scratch_ = activation(0);
+  Index& reserved = lifetimes_[scratch_->index].bytes;
+  reserved = std::max(reserved, launch.scratch_bytes);
+  argument(*scratch_);
   program_.tasks.emplace_back(
       LaunchTask{std::move(launch.kernel), first, buffers.size() + 1, std::move(launch.layers)});
 }

@@ -45,6 +45,8 @@ class Recorder {
 
   Program program_;
   std::vector<Lifetime> lifetimes_;
+  /// All launches share it, at one address, so that it stays in cache.
+  std::optional<Location> scratch_;
   std::vector<OpenLoop> loops_;
   std::unordered_map<std::shared_ptr<const Constant>, Index> constants_;
 };

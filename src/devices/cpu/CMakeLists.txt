@@ -1,6 +1,8 @@
 isobit_add_layer(isobit_cpu
   SOURCES
     chain.cpp
+    chain_kernel.cpp
+    chain_recorder.cpp
     cpu_device.cpp
     instruction_sets.cpp
     machine.cpp
@@ -14,6 +16,7 @@ isobit_add_layer(isobit_cpu
     stages/pool.cpp
     stages/reduction.cpp
     stages/resize.cpp
+    stages/sliding_depthwise.cpp
     thread_pool.cpp
   USES isobit_passes isobit_reference isobit_runtime Threads::Threads)
 

@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "devices/cpu/stage.h"
-#include "devices/cpu/thread_pool.h"
-#include "runtime/device.h"
 
 namespace isobit::cpu {
 
@@ -45,8 +43,10 @@ Index granule(Chain chain);
 /// Works back from the units of the last link to those that each link must have computed.
 void trace_needs(Chain chain, Span last_units, std::vector<Span>& needs);
 
-/// Records every call of every part. `pool` may be null if there is one part.
-Launch make_launch(const Graph& graph, Chain chain, const Division& division,
-                   std::shared_ptr<ThreadPool> pool);
+/// The link in `chain` that writes an input of link `reader`, or -1.
+inline Index writer_of(Chain chain, Index reader, std::size_t input) {
+  const Index distance = chain[reader].distances[input];
+  return distance > 0 && distance <= reader ? reader - distance : -1;
+}
 
 }  // namespace isobit::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "devices/cpu/chain_recorder.h"
 #include "devices/cpu/instruction_sets.h"
 #include "devices/cpu/machine.h"
 #include "devices/cpu/stages/lowering.h"
@@ -68,16 +69,21 @@ class CpuDevice final : public Device {
     store_activations_as(graph, kActivationType);
     Schedule schedule{.storage = reshape_roots(graph)};
     const std::vector<Link> links = link_nodes({graph, kernels_}, schedule.storage);
+    std::vector<PlannedChain> chains;
     for (auto first = links.begin(); first != links.end();) {
       const auto stop =
           std::find_if(first, links.end(), [](const Link& link) { return !link.stage; });
-      for (const auto& [chain, division] : plan_chains({first, stop}, model_)) {
-        schedule.launches.push_back(
-            make_launch(graph, chain, division, division.parts() > 1 ? pool() : nullptr));
+      std::ranges::copy(plan_chains({first, stop}, model_), std::back_inserter(chains));
+      first = stop == links.end() ? stop : stop + 1;
+    }
+    std::vector<Launch> fast = record_chains(graph, chains, [this] { return pool(); });
+    for (std::size_t link = 0, chain = 0; link < links.size();) {
+      if (links[link].stage) {
+        link += chains[chain].chain.size();
+        schedule.launches.push_back(std::move(fast[chain++]));
+      } else {
+        schedule.launches.push_back(reference_launch(graph, *links[link++].node));
       }
-      first = stop;
-      if (first != links.end())
-        schedule.launches.push_back(reference_launch(graph, *first++->node));
     }
     return schedule;
   }

@@ -11,10 +11,13 @@ constexpr Index kLongestChain = 12;
 
 // Rough costs. They need only rank the plans.
 constexpr double kCallCycles = 100;
-/// For data that comes from the shared cache, or from another core's.
+/// For data that comes from the shared cache.
 constexpr double kFarCyclesPerByte = 1.0 / 16;
 /// For weights that a further band reads again.
 constexpr double kNearCyclesPerByte = 1.0 / 128;
+
+/// For data that another core has just written, which may be on another die.
+constexpr double kForeignCyclesPerByte = 0.5;
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
@@ -45,6 +48,7 @@ class Estimator {
       cycles += stage.cycles * share * static_cast<double>(needs_[i].size()) /
                 static_cast<double>(stage.units);
       weights += static_cast<double>(stage.weight_bytes) * share;
+      cycles += foreign_bytes(chain, static_cast<Index>(i), division) * kForeignCyclesPerByte;
       if (i + 1 < chain.size()) window_bytes += needs_[i].size() * chain[i].unit_bytes;
     }
     division.bands = std::clamp<Index>(ceil_div(window_bytes, band_bytes()), 1, size);
@@ -58,16 +62,27 @@ class Estimator {
     const Index output_bytes = needs_.back().size() * last.unit_bytes;
     if (division.bands > 1) cycles += window_cycles(chain, start, division.bands, size);
     cycles += traffic_cycles(output_bytes);
-    if (division.slice_parts > 1) {
-      // Every part reads the whole input, and whoever comes next reads from every part.
-      const Index input_bytes = last.stage->reads(0, needs_.back()).size();
-      cycles += static_cast<double>(input_bytes + output_bytes) * kFarCyclesPerByte / 2;
-    }
+    // Whoever comes next reads from every slice.
+    if (division.slice_parts > 1)
+      cycles += static_cast<double>(output_bytes) * kForeignCyclesPerByte / 2;
     return cycles + (division.parts() > 1 ? model_.sync_cycles : 0);
   }
 
  private:
   Index band_bytes() const { return model_.cache_bytes / 4; }
+
+  /// What a link reads from before the chain beyond this part's share, which other cores wrote.
+  double foreign_bytes(Chain chain, Index link, const Division& division) const {
+    if (division.parts() == 1 || needs_[link].empty()) return 0;
+    const Stage& stage = *chain[link].stage;
+    Index bytes = 0;
+    for (std::size_t input = 0; input < stage.inputs.size(); ++input) {
+      if (chain[link].distances[input] <= link) continue;
+      const Index share = stage.reads(input, {0, stage.units}).size() / division.parts();
+      bytes += std::max<Index>(stage.reads(input, needs_[link]).size() - share, 0);
+    }
+    return static_cast<double>(bytes);
+  }
 
   /// The cost of writing a tensor and reading it back.
   double traffic_cycles(Index bytes) const {
@@ -124,7 +139,7 @@ std::vector<PlannedChain> plan_chains(std::span<const Link> links, const Plannin
       if (start < end - 1 && links[start].reach >= end - start) break;
       const Chain chain = links.subspan(start, end - start);
       const double crossing =
-          start > 0 ? static_cast<double>(links[start - 1].bytes()) * kFarCyclesPerByte / 2 : 0;
+          start > 0 ? static_cast<double>(links[start - 1].bytes()) * kForeignCyclesPerByte / 2 : 0;
       for (Division division : divisions) {
         if (division.slice_parts > 1 && chain.size() > 1) continue;
         const double cycles = estimator.estimate(chain, division);

@@ -10,7 +10,7 @@ struct PlanningModel {
   /// A core's own cache.
   Index cache_bytes = 0;
   /// What it costs to hand parts to other threads and to wait for them.
-  double sync_cycles = 1500;
+  double sync_cycles = 3000;
 };
 
 struct PlannedChain {

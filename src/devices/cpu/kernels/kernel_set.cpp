@@ -3,6 +3,7 @@
 #include "devices/cpu/kernels/movement.h"
 #include "devices/cpu/kernels/quantized_images.h"
 #include "devices/cpu/kernels/quantized_maps.h"
+#include "devices/cpu/kernels/sliding_depthwise.h"
 #include "devices/cpu/kernels/sweep.h"
 
 #define ISOBIT_SPELL(name) #name
@@ -22,6 +23,7 @@ extern constinit const KernelSet kKernels = {
             .depthwise = quantized_sweep<true>,
             .sum_pixels = sum_pixels,
             .weave = weave,
+            .sliding_depthwise = sliding_depthwise,
             .average = average,
             .maximum = maximum,
             .arg_max = arg_max,

@@ -83,6 +83,39 @@ struct Weave {
   std::byte* output = nullptr;
 };
 
+inline constexpr Index kSmallestSegment = 16;
+
+/// One pass of a 3x3 depthwise filter along some rows. A vector is `segments` equal runs of
+/// channels, each from its own rows, so that it is full even when channels are few.
+struct Sliding {
+  /// For each block, in groups of four vectors: biases, multipliers, then for each pass and output
+  /// row the weights of three columns. Word i of the j-th vector of a group is for the channel at
+  /// byte 16 * (i / 4) + 4 * j + i % 4.
+  const std::byte* packed = nullptr;
+  /// Successive vectors of channels.
+  Index blocks = 0;
+  Index passes = 1;
+  /// 1, which gives two output rows from four input rows, or 2, which gives one from three.
+  Index stride = 1;
+  Index segments = 1;
+
+  /// By row, then by segment.
+  const std::byte* inputs[4][4] = {};  // NOLINT(modernize-avoid-c-arrays)
+  std::byte* outputs[2][4] = {};       // NOLINT(modernize-avoid-c-arrays)
+  bool has_second_row = false;
+
+  /// In bytes. An input column outside [0, `row_bytes`) is padding.
+  Index row_bytes = 0;
+  Index input_offset = 0;
+  Index input_step = 0;
+  Index output_offset = 0;
+  Index output_step = 0;
+  /// Output columns.
+  Index width = 0;
+  Activation padding = 0;
+  Saturation saturation;
+};
+
 /// `rows` by `columns` pixels, each of `channels` elements. Strides are in bytes.
 struct Patch {
   const std::byte* first = nullptr;
@@ -144,6 +177,7 @@ struct QuantizedKernels {
   /// sweep. `terms` needs three words to spare.
   void (*sum_pixels)(const Sweep&, Index run_bytes, std::int32_t factor, std::int32_t* terms);
   void (*weave)(const Weave&);
+  void (*sliding_depthwise)(const Sliding&);
 
   /// Requantises `bias` plus the sum over a patch, for each channel.
   void (*average)(const Patch&, std::int32_t bias, float multiplier, const Saturation&,

@@ -16,12 +16,17 @@ struct Dot {
   static HWY_INLINE I32 activations(I32 words) { return words; }
   static HWY_INLINE I32 weights(I32 words) { return words; }
 
-  // With the intrinsics, GCC copies the sums between registers at every step.
+  // With the intrinsics, GCC copies the sums between registers at every step. Clang does not, but
+  // cannot fold a load into an asm.
   static HWY_INLINE I32 add(I32 sum, I32 x, I32 w) {
-#if defined(ISOBIT_ISA_avx512vnni)
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(w.raw));
+#if defined(ISOBIT_ISA_avx512vnni) && defined(__clang__)
+    sum.raw = _mm512_dpbusd_epi32(sum.raw, x.raw, w.raw);
+#elif defined(ISOBIT_ISA_avx512vnni)
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "vm"(w.raw));
+#elif defined(ISOBIT_ISA_avxvnni) && defined(__clang__)
+    sum.raw = _mm256_dpbusd_avx_epi32(sum.raw, x.raw, w.raw);
 #elif defined(ISOBIT_ISA_avxvnni)
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(x.raw), "x"(w.raw));
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(x.raw), "xm"(w.raw));
 #elif defined(ISOBIT_ISA_dotprod)
     sum.raw = vdotq_s32(sum.raw, vreinterpretq_s8_s32(x.raw), vreinterpretq_s8_s32(w.raw));
 #else
@@ -122,6 +127,19 @@ HWY_INLINE Q8 before_unpacking(Q8 x) {
 #else
   return after_packing(x);
 #endif
+}
+
+/// Calls `emit(i, words)` with four vectors whose words each hold one byte of a, b, c and d.
+template <class Emit>
+HWY_INLINE void interleave(Q8 a, Q8 b, Q8 c, Q8 d, const Emit& emit) {
+  const auto emit_two = [&](int first, Q8 upper_rows, Q8 lower_rows) ISOBIT_INLINE {
+    const I16 x = hn::BitCast(kI16, upper_rows);
+    const I16 y = hn::BitCast(kI16, lower_rows);
+    emit(first, hn::BitCast(kI32, hn::InterleaveLower(kI16, x, y)));
+    emit(first + 1, hn::BitCast(kI32, hn::InterleaveUpper(kI16, x, y)));
+  };
+  emit_two(0, hn::InterleaveLower(kQ8, a, b), hn::InterleaveLower(kQ8, c, d));
+  emit_two(2, hn::InterleaveUpper(kQ8, a, b), hn::InterleaveUpper(kQ8, c, d));
 }
 
 /// Saturating packs, whose lanes only `after_packing` puts in order.

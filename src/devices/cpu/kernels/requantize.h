@@ -23,8 +23,8 @@ class Requantizer {
 
   HWY_INLINE Q8 clamp(Q8 x) const { return clamps_ ? hn::Min(hn::Max(x, low_), high_) : x; }
 
-  /// From whole steps.
-  template <bool kPlain = false>
+  /// From whole steps. If not `kInOrder`, they are in the order that `interleave` gives.
+  template <bool kPlain = false, bool kInOrder = true>
   HWY_INLINE Q8 finish(const I32 (&steps)[4]) const {
     I16 first = pack_words(steps[0], steps[1]);
     I16 second = pack_words(steps[2], steps[3]);
@@ -32,19 +32,20 @@ class Requantizer {
       first = hn::SaturatedAdd(first, zero_point_);
       second = hn::SaturatedAdd(second, zero_point_);
     }
-    const Q8 packed = after_packing(pack_halves(first, second));
+    Q8 packed = pack_halves(first, second);
+    if constexpr (kInOrder) packed = after_packing(packed);
     return kPlain ? packed : clamp(packed);
   }
 
   /// From steps that are still to be rounded.
-  template <bool kPlain = false>
+  template <bool kPlain = false, bool kInOrder = true>
   HWY_INLINE Q8 finish(F32 (&steps)[4]) const {
     if (!kPlain && HWY_UNLIKELY(may_overflow_)) {
       unroll<4>([&](auto i) ISOBIT_INLINE { steps[i] = hn::Min(steps[i], hn::Set(kF32, 1024)); });
     }
     I32 rounded[4];
     unroll<4>([&](auto i) ISOBIT_INLINE { rounded[i] = round_to_words(steps[i]); });
-    return finish<kPlain>(rounded);
+    return finish<kPlain, kInOrder>(rounded);
   }
 
  private:

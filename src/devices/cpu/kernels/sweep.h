@@ -207,16 +207,9 @@ inline void weave(const Weave& arguments) {
       unroll<4>([&](auto r) ISOBIT_INLINE {
         rows[r] = before_unpacking(load(kQ8, job.rows[r] + segment * job.stride + start, count));
       });
-      const auto emit = [&](Q8 upper_rows, Q8 lower_rows, std::byte* target) ISOBIT_INLINE {
-        const I16 a = hn::BitCast(kI16, upper_rows);
-        const I16 b = hn::BitCast(kI16, lower_rows);
-        store(kI16, hn::InterleaveLower(kI16, a, b), target);
-        store(kI16, hn::InterleaveUpper(kI16, a, b), target + kVectorBytes);
-      };
-      emit(hn::InterleaveLower(kQ8, rows[0], rows[1]), hn::InterleaveLower(kQ8, rows[2], rows[3]),
-           output);
-      emit(hn::InterleaveUpper(kQ8, rows[0], rows[1]), hn::InterleaveUpper(kQ8, rows[2], rows[3]),
-           output + 2 * kVectorBytes);
+      interleave(rows[0], rows[1], rows[2], rows[3], [&](int i, I32 words) ISOBIT_INLINE {
+        store(kI32, words, output + i * kVectorBytes);
+      });
       output += 4 * count;
     });
   }

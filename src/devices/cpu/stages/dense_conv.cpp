@@ -23,41 +23,41 @@ class Product {
         filter_(pack_dense(lowering, node, std::ssize(run_offsets))),
         channels_(lowering.output(node).shape[3]),
         run_bytes_(lowering.input(node, 1).elements() / channels_ / std::ssize(run_offsets)) {
-    for (Index pass = 0; pass < filter_.passes; ++pass) {
+    for (Index pass = 0; pass < filter_->passes; ++pass) {
       run_offsets_.insert(run_offsets_.end(), run_offsets.begin(), run_offsets.end());
     }
   }
 
-  const PackedFilter& filter() const { return filter_; }
+  const PackedFilter& filter() const { return *filter_; }
   Index channels() const { return channels_; }
-  Index tile_pixels() const { return kernels_.tile_pixels[filter_.panels[0].vectors - 1]; }
+  Index tile_pixels() const { return kernels_.tile_pixels[filter_->panels[0].vectors - 1]; }
 
   /// Fills in what the planner needs to know, for chunks of up to `chunk` pixels.
   void describe(Stage& stage, std::string_view kind, Index pixels, Index chunk) const {
     Index vectors = 0;
-    for (const Panel& panel : filter_.panels) vectors += panel.vectors;
+    for (const Panel& panel : filter_->panels) vectors += panel.vectors;
     const auto steps = static_cast<double>(std::ssize(run_offsets_) * ceil_div(run_bytes_, 4));
     stage.kernel =
-        text("{} int8 {}x{}{}", kind, tile_pixels(), filter_.panels[0].vectors * kernels_.lanes,
-             filter_.weight_offset != 0 ? " +sums" : "");
+        text("{} int8 {}x{}{}", kind, tile_pixels(), filter_->panels[0].vectors * kernels_.lanes,
+             filter_->weight_offset != 0 ? " +sums" : "");
     stage.cycles = static_cast<double>(pixels * vectors) * (steps * kernels_.dot_cycles + 1);
-    stage.weight_bytes = std::ssize(filter_.memory);
-    stage.slices = std::ssize(filter_.panels);
-    stage.scratch_bytes = filter_.weight_offset != 0 ? round_up(4 * (chunk + 3), 64) : 0;
+    stage.weight_bytes = std::ssize(filter_->memory);
+    stage.slices = std::ssize(filter_->panels);
+    stage.scratch_bytes = filter_->weight_offset != 0 ? round_up(4 * (chunk + 3), 64) : 0;
   }
 
   /// `sweep` says where the pixels are. Uses the scratch memory that `describe` asked for.
   void run(Sweep sweep, const Work& work) const {
-    sweep.panels = &filter_.panels[work.slices.begin];
+    sweep.panels = &filter_->panels[work.slices.begin];
     sweep.panel_count = work.slices.size();
     sweep.run_offsets = run_offsets_.data();
     sweep.runs = std::ssize(run_offsets_);
     sweep.steps = ceil_div(run_bytes_, 4);
     sweep.output_stride = channels_;
-    sweep.saturation = filter_.saturation;
-    if (filter_.weight_offset != 0) {
+    sweep.saturation = filter_->saturation;
+    if (filter_->weight_offset != 0) {
       auto* terms = reinterpret_cast<std::int32_t*>(work.scratch);
-      kernels_.quantized.sum_pixels(sweep, run_bytes_, filter_.weight_offset, terms);
+      kernels_.quantized.sum_pixels(sweep, run_bytes_, filter_->weight_offset, terms);
       sweep.pixel_terms = terms;
     }
     kernels_.quantized.dense(sweep);
@@ -65,7 +65,7 @@ class Product {
 
  private:
   const KernelSet& kernels_;
-  PackedFilter filter_;
+  SharedFilter filter_;
   Index channels_;
   Index run_bytes_;
   std::vector<std::int32_t> run_offsets_;
@@ -216,8 +216,7 @@ StagePointer lower_dense_conv(const Lowering& lowering, const Node& node) {
   if (filter[1] * filter[2] == 1 && is_plain(conv.vertical) && is_plain(conv.horizontal)) {
     return std::make_unique<PointwiseStage>(lowering, node);
   }
-  const Window window(lowering.input(node, 0), lowering.output(node), filter[1], filter[2],
-                      conv.vertical, conv.horizontal);
+  const Window window = conv_window(lowering, node);
   // Offsets into a strip have 32 bits.
   if (StripStage::padded_row_bytes(window) > kMaxElements / 2 / window.rows_under(1))
     return nullptr;

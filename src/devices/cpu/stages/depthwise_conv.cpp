@@ -38,7 +38,7 @@ class DepthwiseStage final : public WindowStage {
     plane_bytes_ = round_up(window.columns_under(chunk_) * 4 * layout_.block, 64) +
                    4 * lowering.vector_bytes();
 
-    const Panel* panels = filter_.panels.data();
+    const Panel* panels = filter_->panels.data();
     for (Index first = 0; first < window.pixel_bytes; first += layout_.block) {
       const Index channels = std::min(layout_.block, window.pixel_bytes - first);
       blocks_.push_back({first, channels, panels, std::ssize(panel_widths(kernels_, channels)),
@@ -49,7 +49,7 @@ class DepthwiseStage final : public WindowStage {
     kernel = text("depthwise{}x{} int8", window.height, window.width);
     slices = std::ssize(blocks_);
     scratch_bytes = layout_.planes * plane_bytes_;
-    weight_bytes = std::ssize(filter_.memory);
+    weight_bytes = std::ssize(filter_->memory);
     const double weaving = static_cast<double>(layout_.planes * window.horizontal.stride) /
                            static_cast<double>(layout_.shared_rows);
     const auto dots = static_cast<double>(blocks_[0].run_offsets.size());
@@ -82,7 +82,7 @@ class DepthwiseStage final : public WindowStage {
 
   std::vector<std::int32_t> run_offsets(Index channels) const {
     std::vector<std::int32_t> offsets;
-    for (Index i = 0; i < filter_.passes * layout_.planes; ++i) {
+    for (Index i = 0; i < filter_->passes * layout_.planes; ++i) {
       for (Index j = 0; j < window.width; ++j) {
         offsets.push_back(static_cast<std::int32_t>(i % layout_.planes * plane_bytes_ +
                                                     j * window.horizontal.dilation * 4 * channels));
@@ -133,13 +133,13 @@ class DepthwiseStage final : public WindowStage {
                                     .runs = std::ssize(block.run_offsets),
                                     .output = work.output + pixel * window.pixel_bytes,
                                     .output_stride = window.pixel_bytes,
-                                    .saturation = filter_.saturation});
+                                    .saturation = filter_->saturation});
     }
   }
 
   const KernelSet& kernels_;
   DepthwiseLayout layout_;
-  PackedFilter filter_;
+  SharedFilter filter_;
   Activation padding_;
   std::vector<std::byte> padding_row_;
   /// The output columns that one weave serves.
@@ -151,12 +151,8 @@ class DepthwiseStage final : public WindowStage {
 }  // namespace
 
 StagePointer lower_depthwise_conv(const Lowering& lowering, const Node& node) {
-  if (!is_q8_conv(lowering, node)) return nullptr;
-  const Conv& conv = *node.as<Conv>();
-  const Shape& filter = lowering.input(node, 1).shape;
-  if (filter[3] != 1 || filter[0] != lowering.input(node, 0).shape[3]) return nullptr;
-  const Window window(lowering.input(node, 0), lowering.output(node), filter[1], filter[2],
-                      conv.vertical, conv.horizontal);
+  if (!is_q8_conv(lowering, node) || !is_depthwise(lowering, node)) return nullptr;
+  const Window window = conv_window(lowering, node);
   // Offsets into the planes have 32 bits.
   const Index columns = window.columns_under(std::min(window.output_width, kPlaneBytes));
   if (columns > kMaxElements / (8 * kWidestBlock) / window.height) return nullptr;

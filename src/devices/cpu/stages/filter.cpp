@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "graph/shared_cache.h"
+
 namespace isobit::cpu {
 namespace {
 
@@ -149,28 +151,7 @@ class PanelWriter {
   PackedFilter filter_;
 };
 
-}  // namespace
-
-bool is_q8_conv(const Lowering& lowering, const Node& node) {
-  return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
-         is_q8(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
-         lowering.graph.is_constant(node.inputs[2]);
-}
-
-std::vector<int> panel_widths(const KernelSet& kernels, Index channels) {
-  const int widest = kernels.panel_vectors;
-  const Index vectors = ceil_div(channels, kernels.lanes);
-  std::vector<int> widths(vectors / widest, widest);
-  if (vectors % widest != 0) widths.push_back(static_cast<int>(vectors % widest));
-  // A panel of one vector needs a load for every product, so it borrows from the one before.
-  if (widest > 2 && widths.size() > 1 && widths.back() == 1) {
-    --widths[widths.size() - 2];
-    ++widths.back();
-  }
-  return widths;
-}
-
-PackedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {
+PackedFilter make_dense(const Lowering& lowering, const Node& node, Index runs) {
   const FilterSource source(lowering, node);
   const Shape& shape = lowering.input(node, 1).shape;
   const Index groups = lowering.input(node, 0).shape[3] / shape[3];
@@ -206,7 +187,7 @@ PackedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) 
   return filter;
 }
 
-PackedFilter pack_depthwise(const Lowering& lowering, const Node& node,
+PackedFilter make_depthwise(const Lowering& lowering, const Node& node,
                             const DepthwiseLayout& layout) {
   const FilterSource source(lowering, node);
   const Conv& conv = *node.as<Conv>();
@@ -239,6 +220,112 @@ PackedFilter pack_depthwise(const Lowering& lowering, const Node& node,
   filter.passes = passes;
   filter.saturation = source.saturation(conv.bounds);
   return filter;
+}
+
+PackedFilter make_sliding(const Lowering& lowering, const Node& node,
+                          const std::vector<ChannelBlock>& blocks) {
+  const FilterSource source(lowering, node);
+  const Conv& conv = *node.as<Conv>();
+  const Index passes = source.passes_needed();
+  const Index rows = conv.vertical.stride == 1 ? 2 : 1;
+  const Index lanes = lowering.kernels.lanes;
+  const Index group = 4 * lanes;
+  const Index block_words = (2 + passes * rows * 3) * group;
+  PackedFilter filter{.memory = Buffer(blocks.size() * block_words * 4),
+                      .passes = passes,
+                      .saturation = source.saturation(conv.bounds)};
+  auto* packed = reinterpret_cast<std::uint32_t*>(filter.memory.data());
+  std::vector<std::int8_t> weights;
+  for (const ChannelBlock& block : blocks) {
+    filter.panels.push_back({reinterpret_cast<const std::byte*>(packed)});
+    for (Index byte = 0; byte < group; ++byte) {
+      const Index channel = block.first + byte % block.size;
+      std::uint32_t* words = packed + byte % 16 / 4 * lanes + byte / 16 * 4 + byte % 4;
+      source.read(channel, weights);
+      words[0] = source.folded_bias(channel, weights);
+      words[group] = std::bit_cast<std::uint32_t>(source.multiplier(channel));
+      const int offset = source.offset(channel);
+      for (Index pass = 0; pass < passes; ++pass) {
+        for (Index column = 0; column < 3; ++column) {
+          std::uint32_t word = 0;
+          for (Index i = 0; i < 3; ++i) {
+            word |= std::uint32_t{static_cast<std::uint8_t>(
+                        share_of(weights[3 * i + column] + offset, pass))}
+                    << 8 * i;
+          }
+          for (Index row = 0; row < rows; ++row) {
+            words[(2 + (pass * rows + row) * 3 + column) * group] = word << 8 * row;
+          }
+        }
+      }
+    }
+    packed += block_words;
+  }
+  return filter;
+}
+
+/// Calls `make(lowering, node, layout)`, unless a program holds what that would give.
+template <class Layout, class Make>
+SharedFilter shared(const Lowering& lowering, const Node& node, const Layout& layout,
+                    const Make& make) {
+  static SharedCache<PackedFilter> cache;
+  const auto content = [&](std::size_t i) {
+    return Fingerprint::of(lowering.input(node, i),
+                           lowering.graph.values[node.inputs[i]].constant->fingerprint());
+  };
+  const Conv& conv = *node.as<Conv>();
+  const Type& input = lowering.input(node, 0);
+  return cache.get(Fingerprint::of(&lowering.kernels, layout, content(1), content(2), conv.bounds,
+                                   conv.vertical.stride, input.element, input.shape[3],
+                                   lowering.output(node).element),
+                   [&] { return make(lowering, node, layout); });
+}
+
+}  // namespace
+
+Window conv_window(const Lowering& lowering, const Node& node) {
+  const Conv& conv = *node.as<Conv>();
+  const Shape& filter = lowering.input(node, 1).shape;
+  return {lowering.input(node, 0), lowering.output(node), filter[1], filter[2],
+          conv.vertical,           conv.horizontal};
+}
+
+bool is_depthwise(const Lowering& lowering, const Node& node) {
+  const Shape& filter = lowering.input(node, 1).shape;
+  return filter[3] == 1 && filter[0] == lowering.input(node, 0).shape[3];
+}
+
+bool is_q8_conv(const Lowering& lowering, const Node& node) {
+  return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
+         is_q8(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
+         lowering.graph.is_constant(node.inputs[2]);
+}
+
+std::vector<int> panel_widths(const KernelSet& kernels, Index channels) {
+  const int widest = kernels.panel_vectors;
+  const Index vectors = ceil_div(channels, kernels.lanes);
+  std::vector<int> widths(vectors / widest, widest);
+  if (vectors % widest != 0) widths.push_back(static_cast<int>(vectors % widest));
+  // A panel of one vector needs a load for every product, so it borrows from the one before.
+  if (widest > 2 && widths.size() > 1 && widths.back() == 1) {
+    --widths[widths.size() - 2];
+    ++widths.back();
+  }
+  return widths;
+}
+
+SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {
+  return shared(lowering, node, runs, make_dense);
+}
+
+SharedFilter pack_depthwise(const Lowering& lowering, const Node& node,
+                            const DepthwiseLayout& layout) {
+  return shared(lowering, node, layout, make_depthwise);
+}
+
+SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
+                          const std::vector<ChannelBlock>& blocks) {
+  return shared(lowering, node, blocks, make_sliding);
 }
 
 }  // namespace isobit::cpu

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "devices/cpu/stages/lowering.h"
+#include "devices/cpu/stages/window.h"
 
 namespace isobit::cpu {
 
@@ -18,11 +19,19 @@ struct PackedFilter {
   Saturation saturation;
 };
 
+/// Programs for other input shapes use the same one.
+using SharedFilter = std::shared_ptr<const PackedFilter>;
+
+Window conv_window(const Lowering& lowering, const Node& node);
+
+/// Whether each output channel of a `Conv` node reads the input channel of the same number.
+bool is_depthwise(const Lowering& lowering, const Node& node);
+
 /// Whether the 8-bit kernels can run a `Conv` node.
 bool is_q8_conv(const Lowering& lowering, const Node& node);
 
 /// Each output channel's weights are `runs` equal runs, and each run is padded to whole words.
-PackedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs);
+SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs);
 
 /// How a depthwise filter meets the woven rows of its input.
 struct DepthwiseLayout {
@@ -36,8 +45,17 @@ struct DepthwiseLayout {
 
 /// The panels are ordered by block, then by the output row's place among those that share planes.
 /// The runs of a pass are ordered by plane, then by column.
-PackedFilter pack_depthwise(const Lowering& lowering, const Node& node,
+SharedFilter pack_depthwise(const Lowering& lowering, const Node& node,
                             const DepthwiseLayout& layout);
+
+struct ChannelBlock {
+  Index first = 0;
+  Index size = 0;
+};
+
+/// For the `Sliding` kernel, with a panel for each block.
+SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
+                          const std::vector<ChannelBlock>& blocks);
 
 /// The vectors in each of the panels that cover `channels`.
 std::vector<int> panel_widths(const KernelSet& kernels, Index channels);

@@ -33,6 +33,7 @@ StagePointer lower(const Lowering& lowering, const Node& node);
 // Each family of ops takes the nodes that it has a kernel for, and returns null for the rest.
 StagePointer lower_dense_conv(const Lowering& lowering, const Node& node);
 StagePointer lower_depthwise_conv(const Lowering& lowering, const Node& node);
+StagePointer lower_sliding_depthwise(const Lowering& lowering, const Node& node);
 StagePointer lower_elementwise(const Lowering& lowering, const Node& node);
 StagePointer lower_movement(const Lowering& lowering, const Node& node);
 StagePointer lower_pool(const Lowering& lowering, const Node& node);
