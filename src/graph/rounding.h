@@ -59,6 +59,20 @@ inline float to_steps(float real, float scale, Ties ties) {
   return ties == Ties::ToEven ? std::rint(quotient) : std::round(quotient);
 }
 
+/// The uint8 encoding that just covers zero and a row's values, for quantising it on the fly.
+struct DynamicRange {
+  DynamicRange() = default;
+  DynamicRange(float least, float greatest) {
+    const float low = std::min(least, 0.0F);
+    scale = std::max((std::max(greatest, 0.0F) - low) / 255, std::numeric_limits<float>::min());
+    const float steps = std::rint(-low / scale);
+    zero_point = steps > 0 ? static_cast<std::int32_t>(std::min(steps, 255.0F)) : 0;
+  }
+
+  float scale = 1;
+  std::int32_t zero_point = 0;
+};
+
 /// The fixed-point form of a * x + b * y, which quantised addition and subtraction use:
 /// (first * x + second * y + half) >> shift. The larger multiplier has 21 bits, so that the sum
 /// for 8-bit operands fits 32.

@@ -95,7 +95,7 @@ class Conformance : public ::testing::TestWithParam<DType> {
 
 TEST_P(Conformance, DenseConvolutions) { check_layer(100, &RandomGraph::dense_conv); }
 TEST_P(Conformance, DepthwiseConvolutions) { check_layer(120, &RandomGraph::depthwise_conv); }
-TEST_P(Conformance, FullyConnected) { check_layer(20, &RandomGraph::fully_connected); }
+TEST_P(Conformance, FullyConnected) { check_layer(40, &RandomGraph::fully_connected); }
 TEST_P(Conformance, MatrixProducts) { check_layer(20, &RandomGraph::matrix_product); }
 TEST_P(Conformance, Pools) { check_layer(40, &RandomGraph::pool); }
 TEST_P(Conformance, Resizes) { check_layer(30, &RandomGraph::resize); }
@@ -132,6 +132,58 @@ TEST(FloatConformance, Normalization) {
     random.output(random.normalization(random.image()));
     require_conformance(random);
   });
+}
+
+/// Every kernel set against the reference, on each of `values`, within a few float32 steps.
+void expect_function(const Op& op, const Element& from, const Element& to,
+                     const std::vector<double>& values) {
+  Graph graph;
+  Builder b(graph);
+  b.output("", b.add(op, {b.input("", {from, {std::ssize(values)}})}, to));
+  const std::vector<double> expected = run_reference(graph, {values});
+  const std::vector<Data> inputs = {encode(graph.type(0), values)};
+  const bool is_same = is_exact(op, graph.types({0}));
+  for (const Family& family : families()) {
+    const Program program = build_program(graph, *family.front());
+    const std::vector<double> actual = decode(program.outputs[0], run(program, inputs)[0]);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+      // An exponential turns the rounding of a large argument into a relative error.
+      const double relative = 5e-7 * std::clamp(std::abs(values[i]), 1.0, 100.0);
+      ASSERT_NEAR(actual[i], expected[i], is_same ? 0 : relative * std::abs(expected[i]) + 1e-7)
+          << "at " << values[i] << " on " << family.front()->description();
+    }
+  }
+}
+
+std::vector<double> awkward_floats() {
+  const double infinity = std::numeric_limits<double>::infinity();
+  std::vector<double> values = {0,   -0.0, infinity, -infinity, std::nan(""), 88.6,
+                                3e9, -3e9, 1e30,     -1e30,     1e-40};
+  for (int half = -600; half <= 600; ++half) values.push_back(half / 2.0);
+  for (int step = -300; step <= 300; ++step)
+    values.push_back(std::copysign(std::pow(1.06, std::abs(step)) * 1e-6, step));
+  return values;
+}
+
+TEST(FloatConformance, FunctionsHoldOverTheWholeRange) {
+  for (int kind = 0; kind <= static_cast<int>(Unary::Kind::HardSwish); ++kind) {
+    SCOPED_TRACE(kind);
+    expect_function(Unary{static_cast<Unary::Kind>(kind), 0.25F, 0.5F}, DType::Float32,
+                    DType::Float32, awkward_floats());
+  }
+  expect_function(Clamp{{-1, 6}}, DType::Float32, DType::Float32, awkward_floats());
+}
+
+TEST(FloatConformance, ConversionsAgreeOnTiesInfinitiesAndNan) {
+  for (const DType dtype : {DType::Int8, DType::UInt8, DType::Int16, DType::Int32}) {
+    SCOPED_TRACE(to_string(dtype));
+    expect_function(Cast{}, DType::Float32, dtype, awkward_floats());
+    expect_function(Cast{}, dtype, DType::Float32, awkward_floats());
+    expect_function(Convert{Ties::ToEven}, DType::Float32, {dtype, 1, 3}, awkward_floats());
+    expect_function(Convert{Ties::AwayFromZero}, DType::Float32, {dtype, 1, 3}, awkward_floats());
+    expect_function(Convert{}, {dtype, 0.3F, 3}, DType::Float32, awkward_floats());
+  }
 }
 
 TEST(Batching, GivesEachEntryTheBytesThatItHasAlone) {

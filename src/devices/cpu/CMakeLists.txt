@@ -9,11 +9,16 @@ isobit_add_layer(isobit_cpu
     planner.cpp
     stages/dense_conv.cpp
     stages/depthwise_conv.cpp
+    stages/dynamic_linear.cpp
     stages/elementwise.cpp
     stages/filter.cpp
     stages/lowering.cpp
+    stages/maps.cpp
+    stages/matmul.cpp
     stages/movement.cpp
+    stages/panel_writer.cpp
     stages/pool.cpp
+    stages/product.cpp
     stages/reduction.cpp
     stages/resize.cpp
     stages/sliding_depthwise.cpp

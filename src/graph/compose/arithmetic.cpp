@@ -22,6 +22,15 @@ ValueId exponentials(Builder& b, const Element& input, float beta) {
   return b.constant({DType::Int32, {std::ssize(table)}}, table);
 }
 
+ValueId real_conv(Builder& b, const Conv& op, ValueId x, ValueId weights,
+                  std::optional<ValueId> bias, const Element& output) {
+  const Type offsets{DType::Float32, {b.shape(weights)[0]}};
+  ValueIds inputs = {convert(b, x, {DType::Float32}), weights};
+  inputs.push_back(bias ? reshape(b, convert(b, *bias, {DType::Float32}), {-1})
+                        : filled(b, offsets, 0));
+  return convert(b, b.add(op, std::move(inputs)), {output});
+}
+
 }  // namespace
 
 ValueId convert(Builder& b, ValueId x, const Target& target) {
@@ -99,16 +108,10 @@ ValueId softmax(Builder& b, ValueId x, Index axis, float beta, const Target& tar
 ValueId conv(Builder& b, const Conv& op, ValueId x, ValueId weights, std::optional<ValueId> bias,
              const Element& output) {
   require_rank(b.type(weights), 4, "filter");
-  if (is_float(b.dtype(x))) {
-    const auto real = [&](ValueId value) { return convert(b, value, {DType::Float32}); };
-    const ValueId offsets = bias ? reshape(b, real(*bias), {-1})
-                                 : filled(b, {DType::Float32, {b.shape(weights)[0]}}, 0);
-    const ValueId input = real(x);
-    return convert(b, b.add(op, {input, real(weights), offsets}), {output});
-  }
-  const Type bias_type{DType::Int32, {b.shape(weights)[0]}};
-  const ValueId offsets =
-      bias ? reshape(b, reinterpret(b, *bias, b.dtype(*bias)), {-1}) : filled(b, bias_type, 0);
+  if (is_float(b.dtype(x)))
+    return real_conv(b, op, x, convert(b, weights, {DType::Float32}), bias, output);
+  const ValueId offsets = bias ? reshape(b, reinterpret(b, *bias, b.dtype(*bias)), {-1})
+                               : filled(b, {DType::Int32, {b.shape(weights)[0]}}, 0);
   return b.add(op, {x, weights, offsets}, output);
 }
 
@@ -122,8 +125,12 @@ ValueId linear(Builder& b, ValueId x, ValueId weights, std::optional<ValueId> bi
   Shape shape = b.shape(x);
   shape.back() = columns;
   const Index rows = product(std::span(shape).first(shape.size() - 1));
-  const ValueId result = conv(b, {}, reshape(b, x, {rows, 1, 1, depth}),
-                              reshape(b, weights, {columns, 1, 1, depth}), bias, output);
+  const ValueId pixels = reshape(b, x, {rows, 1, 1, depth});
+  const ValueId filter = reshape(b, weights, {columns, 1, 1, depth});
+  const bool is_dynamic =
+      is_float(b.dtype(x)) && is_8_bit(b.dtype(weights)) && b.element(filter).axis == 0;
+  const ValueId result = is_dynamic ? real_conv(b, {}, pixels, filter, bias, output)
+                                    : conv(b, {}, pixels, filter, bias, output);
   return reshape(b, result, std::move(shape));
 }
 

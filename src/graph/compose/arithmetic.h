@@ -46,7 +46,8 @@ ValueId softmax(Builder& b, ValueId x, Index axis, float beta, const Target& tar
 ValueId conv(Builder& b, const Conv& op, ValueId x, ValueId weights, std::optional<ValueId> bias,
              const Element& output);
 
-/// x[..., k] times weights[n, k], plus an optional bias[n].
+/// x[..., k] times weights[n, k], plus an optional bias[n]. A float x with 8-bit weights is
+/// quantised on the fly.
 ValueId linear(Builder& b, ValueId x, ValueId weights, std::optional<ValueId> bias,
                const Element& output);
 

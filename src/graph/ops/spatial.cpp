@@ -86,6 +86,35 @@ void convolve_quantized(const Conv& op, Tensors inputs, const Tensor& output) {
   });
 }
 
+void multiply_dynamically(const Conv& op, Tensors inputs, const Tensor& output) {
+  const ConstTensor& weights = inputs[1];
+  const Index depth = weights.shape()[3];
+  const Index channels = weights.shape()[0];
+  for (Index row = 0; row < output.shape()[0]; ++row) {
+    const auto x = [&](Index k) { return inputs[0].get<float>(row * depth + k); };
+    float least = 0;
+    float greatest = 0;
+    for (Index k = 0; k < depth; ++k) {
+      least = std::isnan(x(k)) ? x(k) : std::min(least, x(k));
+      greatest = std::max(greatest, x(k));
+    }
+    const DynamicRange range(least, greatest);
+    const Bounds byte{static_cast<float>(-range.zero_point),
+                      static_cast<float>(255 - range.zero_point)};
+    for (Index channel = 0; channel < channels; ++channel) {
+      Index sum = 0;
+      for (Index k = 0; k < depth; ++k) {
+        const float steps = byte.apply(to_steps(x(k), range.scale, Ties::ToEven));
+        sum += (std::isnan(steps) ? 0 : static_cast<Index>(steps)) *
+               (weights.get<Index>(channel * depth + k) - weights.element().zero_point(channel));
+      }
+      const float real = static_cast<float>(static_cast<std::int32_t>(sum)) *
+                         (range.scale * weights.element().scale(channel));
+      output.set(row * channels + channel, op.bounds.apply(real + inputs[2].get<float>(channel)));
+    }
+  }
+}
+
 }  // namespace
 
 Index Slide::output_size(Index input, Index taps) const {
@@ -130,11 +159,15 @@ Type Conv::infer(Types inputs, const Element& output) const {
   require(bias.shape == Shape{channels}, "the bias {} does not match {} channels", bias, channels);
   const bool gives_sums = is_activation(image.element) && output == DType::Int32;
   if (!gives_sums) require_compatible(image.element, output);
-  const bool is_quantized = image.element.quantized() && weights.element.quantized() &&
-                            is_8_bit(weights.dtype()) && weights.element.axis == 0 &&
+  const bool has_int8_weights =
+      weights.element.quantized() && is_8_bit(weights.dtype()) && weights.element.axis == 0;
+  const bool is_quantized = image.element.quantized() && has_int8_weights &&
                             (bias.element == DType::Int32 || bias.element == DType::Int64);
-  const bool is_real =
-      output == DType::Float32 && weights.element == output && bias.element == output;
+  const bool is_linear = image.elements() == image.shape[0] * depth &&
+                         weights.elements() == channels * depth && vertical == Slide{} &&
+                         horizontal == Slide{};
+  const bool is_real = output == DType::Float32 && bias.element == output &&
+                       (weights.element == output || (has_int8_weights && is_linear));
   require_supported(is_quantized || is_real, "no convolution takes {} by {} with a bias of {}",
                     image.element, weights.element, bias.element);
   return {output,
@@ -145,6 +178,7 @@ Type Conv::infer(Types inputs, const Element& output) const {
 void Conv::evaluate(Tensors inputs, const Tensor& output) const {
   with_storage(inputs[0].type().dtype(), [&]<class X>(std::type_identity<X>) {
     if constexpr (std::is_same_v<X, float>) {
+      if (inputs[1].element().quantized()) return multiply_dynamically(*this, inputs, output);
       convolve<double, float, float>(*this, inputs, output, [&](Index channel, double sum) {
         return bounds.apply(sum + inputs[2].get<double>(channel));
       });

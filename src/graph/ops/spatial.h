@@ -38,6 +38,9 @@ struct Slide {
 /// Quantised: x is an activation, the weights have 8 bits and may have a scale and zero point for
 /// each output channel, and the bias is a plain integer in units of their product. Sums of 8-bit
 /// inputs wrap at 32 bits, and those of 16-bit inputs at 64. An int32 output is the bare sum.
+///
+/// Dynamic-range: a fully connected layer on [rows, 1, 1, depth] may have a float x and bias with
+/// 8-bit weights. Each row is then quantised to its own `DynamicRange`, and its sums scaled back.
 struct Conv {
   static constexpr std::string_view kName = "Conv";
   Slide vertical;

@@ -117,6 +117,7 @@ ValueId RandomGraph::convolve(ValueId x, const Shape& filter) {
   }
   const ValueId packed = constant({weights, filter});
   const ValueId bias = constant({DType::Int32, {filter[0]}});
+  if (may_give_sums_ && one_in(8)) return conv(b, op, x, packed, bias, DType::Int32);
   return maybe_clamp(conv(b, op, x, packed, bias, element(spread_of(x) * depth * 2)));
 }
 
@@ -137,6 +138,13 @@ ValueId RandomGraph::depthwise_conv(ValueId x) {
 ValueId RandomGraph::fully_connected(ValueId x) {
   const Index batch = b.shape(x)[0];
   const Index depth = b.type(x).elements() / batch;
+  if (!is_quantized() && one_in(2)) {
+    const Element weights =
+        one_in(2) ? Element(DType::Int8, 1e-3F, 0) : Element(DType::UInt8, 1e-3F, 100);
+    const Index columns = std::min<Index>(channel_count(), 96);
+    const ValueId matrix = constant({weights, {columns, b.shape(x)[3]}});
+    return maybe_clamp(linear(b, x, matrix, constant({dtype_, {columns}}), dtype_));
+  }
   return convolve(reshape(b, x, {batch, 1, 1, depth}),
                   {depth > 1000 ? draw(1, 20) : channel_count(), 1, 1, depth});
 }
@@ -149,6 +157,7 @@ ValueId RandomGraph::matrix_product(ValueId x) {
   const ValueId y = one_in(2)
                         ? input({outer, inner, shape[3], columns})
                         : transpose(b, input({outer, inner, columns, shape[3]}), {0, 1, 3, 2});
+  if (is_quantized() && one_in(4)) return matmul(b, x, y, DType::Int32);
   return matmul(b, x, y, element(spread_of(x) * std::sqrt(shape[3]) * 2));
 }
 
@@ -312,6 +321,7 @@ ValueId RandomGraph::concatenation(ValueId x) {
 
 ValueId RandomGraph::any_layer(ValueId x) {
   using Self = RandomGraph;
+  may_give_sums_ = false;
   if (b.type(x).elements() > 20000) return reduction(x);
   if (one_in(6)) {
     // A residual block, whose input has to outlive the windows of the layers inside.

@@ -65,6 +65,8 @@ class RandomGraph {
   Builder b{graph_};  // NOLINT(readability-identifier-naming)
   std::vector<Data> inputs_;
   std::mt19937 bulk_;
+  /// No layer can follow bare sums.
+  bool may_give_sums_ = true;
 };
 
 }  // namespace isobit::testing

@@ -1,25 +1,51 @@
 // Compiled once for each instruction set, with its own flags.
 
+#include "devices/cpu/kernels/float_reductions.h"
 #include "devices/cpu/kernels/movement.h"
 #include "devices/cpu/kernels/quantized_images.h"
 #include "devices/cpu/kernels/quantized_maps.h"
 #include "devices/cpu/kernels/sliding_depthwise.h"
-#include "devices/cpu/kernels/sweep.h"
+#include "devices/cpu/kernels/sweep_math.h"
+#include "devices/cpu/kernels/sweep_preparation.h"
 
 #define ISOBIT_SPELL(name) #name
 #define ISOBIT_NAME_OF(isa) ISOBIT_SPELL(isa)
 
 namespace isobit::cpu::ISOBIT_ISA {
 
+template <int... kUnary, int... kBinary>
+constexpr PlainKernels plain_kernels(std::integer_sequence<int, kUnary...> /*unary*/,
+                                     std::integer_sequence<int, kBinary...> /*binary*/) {
+  return {
+      .dense = float_sweep,
+      .depthwise = run_sweep<FloatMath, true>,
+      .reduce = {reduce_patch<Reduction::Sum>, reduce_patch<Reduction::Min>,
+                 reduce_patch<Reduction::Max>, reduce_patch<Reduction::MaxOfNumbers>},
+      .softmax = softmax,
+      .normalize = normalize,
+      .resize_row = float_resize_row,
+      .rescale_sums = rescale_sums,
+      .unary = {float_unary<static_cast<UnaryFunction>(kUnary)>...},
+      .binary = {float_binary<static_cast<BinaryFunction>(kBinary)>...},
+      .word_binary = {word_binary<BinaryFunction::Add>, word_binary<BinaryFunction::Sub>,
+                      word_binary<BinaryFunction::Mul>},
+      .to_float = {to_float<std::int8_t>, to_float<std::uint8_t>, to_float<std::int16_t>,
+                   to_float<std::int32_t>},
+      .from_float = {from_float<std::int8_t>, from_float<std::uint8_t>, from_float<std::int16_t>,
+                     from_float<std::int32_t>},
+  };
+}
+
 extern constinit const KernelSet kKernels = {
     .name = ISOBIT_NAME_OF(ISOBIT_ISA),
     .lanes = kLanes,
     .panel_vectors = kPanelVectors,
-    .tile_pixels = {kTilePixels[0], kTilePixels[1], kTilePixels[2], kTilePixels[3]},
     .dot_cycles = kDotCycles,
     .quantized =
         {
             .dense = quantized_sweep<false>,
+            .dense_sums = run_sweep<SumMath, false>,
+            .pack_columns = pack_columns,
             .depthwise = quantized_sweep<true>,
             .sum_pixels = sum_pixels,
             .weave = weave,
@@ -36,9 +62,10 @@ extern constinit const KernelSet kKernels = {
             .flip_sign = flip_sign,
             .quantize_even = quantize<false>,
             .quantize_away = quantize<true>,
-            .dequantize = dequantize,
             .requantize = requantize,
         },
+    .plain = plain_kernels(std::make_integer_sequence<int, kUnaryFunctions>(),
+                           std::make_integer_sequence<int, kBinaryFunctions>()),
     .copy_rows = copy_rows<>,
     .gather_rows = gather_rows,
     .fill = fill,

@@ -66,6 +66,15 @@ struct Sweep {
   std::byte* output = nullptr;
   Index output_stride = 0;
   Saturation saturation;
+
+  /// For floats: the bounds of the result, and whether the sums start from the output, not the
+  /// bias.
+  float low = 0;
+  float high = 0;
+  bool accumulates = false;
+  /// Whether the weights are too many to be in cache, so that those after a panel are worth
+  /// fetching while it is in use.
+  bool prefetches = false;
 };
 
 /// Four rows of an image, to be woven so that each 32-bit word holds one column of one channel.
@@ -139,18 +148,37 @@ struct MapParameters {
   Saturation saturation;
   /// 256 entries, in the order of the key's bit patterns.
   const std::uint8_t* table = nullptr;
+  /// The constants of a float function, or the bounds of its result.
+  float alpha = 0;
+  float beta = 0;
 };
+
+// clang-format off
+enum class UnaryFunction : std::uint8_t {
+  Abs, Neg, Floor, Ceil, Round, Sqrt, Reciprocal, Rsqrt, Exp, Log, Tanh, Erf, Sigmoid, Swish, Gelu,
+  GeluTanh, Elu, LeakyRelu, HardSigmoid, HardSwish, Clamp,
+};
+// clang-format on
+inline constexpr int kUnaryFunctions = static_cast<int>(UnaryFunction::Clamp) + 1;
+
+/// The first three are also for 32-bit integers.
+enum class BinaryFunction : std::uint8_t { Add, Sub, Mul, Div, Min, Max, Prelu };
+inline constexpr int kBinaryFunctions = static_cast<int>(BinaryFunction::Prelu) + 1;
+
+/// NaN wins a Min or a Max, and is passed over by MaxOfNumbers.
+enum class Reduction : std::uint8_t { Sum, Min, Max, MaxOfNumbers };
 
 /// Applies an elementwise op to `count` elements of each input.
 using MapKernel = void (*)(const MapParameters&, const std::byte* const* inputs, std::byte* output,
                            Index count);
 
 /// An output column of a bilinear resize: two byte offsets into the blended row, and the weight of
-/// the second.
+/// the second, in fixed point and as a float.
 struct ResizeColumn {
   std::int32_t low = 0;
   std::int32_t high = 0;
   std::int32_t weight = 0;
+  float fraction = 0;
 };
 
 /// One output row of a bilinear resize.
@@ -158,6 +186,7 @@ struct ResizeRow {
   const std::byte* top = nullptr;
   const std::byte* bottom = nullptr;
   std::int32_t weight = 0;
+  float fraction = 0;
   Index input_elements = 0;
   const ResizeColumn* columns = nullptr;
   Index width = 0;
@@ -169,9 +198,74 @@ struct ResizeRow {
 
 inline constexpr int kResizeWeightBits = 11;
 
+/// `lines` lines of `length` floats, as the `Normalize` op has them.
+struct Normalization {
+  const std::byte* input = nullptr;
+  const std::byte* gain = nullptr;
+  const std::byte* bias = nullptr;
+  std::byte* output = nullptr;
+  Index lines = 0;
+  Index length = 0;
+  float epsilon = 0;
+  bool centres = true;
+};
+
+/// Turns the int32 sums for a row that was quantised on the fly back into floats:
+/// (sum - zero_point * weight_sum) * (scale * weight_scale) + bias, within bounds.
+struct Rescaling {
+  const std::byte* sums = nullptr;
+  const std::byte* weight_sums = nullptr;
+  const std::byte* weight_scales = nullptr;
+  const std::byte* bias = nullptr;
+  std::byte* output = nullptr;
+  Index count = 0;
+  float scale = 0;
+  std::int32_t zero_point = 0;
+  float low = 0;
+  float high = 0;
+};
+
+/// Packs the columns of a matrix of activations, which is known only at run time, as one panel.
+struct ColumnPacking {
+  const std::byte* first = nullptr;
+  Index rows = 0;
+  Index row_stride = 0;
+  Index columns = 0;
+  Index vectors = 0;
+  /// Each column's bias is `bias` plus `factor` times the sum of its values as int8.
+  std::int32_t bias = 0;
+  std::int32_t factor = 0;
+  float multiplier = 0;
+  std::byte* packed = nullptr;
+};
+
+/// The kernels on float32 and on plain integers.
+struct PlainKernels {
+  // NOLINTBEGIN(modernize-avoid-c-arrays)
+  void (*dense)(const Sweep&);
+  void (*depthwise)(const Sweep&);
+  /// By `Reduction`. Multiplies the result by `factor`.
+  void (*reduce[4])(const Patch&, float factor, std::byte* output);
+  void (*softmax)(const std::byte* input, std::byte* output, Index lines, Index length);
+  void (*normalize)(const Normalization&);
+  void (*resize_row)(const ResizeRow&);
+  void (*rescale_sums)(const Rescaling&);
+
+  MapKernel unary[kUnaryFunctions];
+  MapKernel binary[kBinaryFunctions];
+  MapKernel word_binary[3];
+  /// For int8, uint8, int16 and int32. The first dequantises, and the second casts.
+  MapKernel to_float[4];
+  MapKernel from_float[4];
+  // NOLINTEND(modernize-avoid-c-arrays)
+};
+
 /// The kernels on quantised 8-bit activations.
 struct QuantizedKernels {
   void (*dense)(const Sweep&);
+  /// Stores the sums themselves, as int32.
+  void (*dense_sums)(const Sweep&);
+  void (*pack_columns)(const ColumnPacking&);
   void (*depthwise)(const Sweep&);
   /// Writes `factor` times the sum of the first `run_bytes` of each run, for each pixel of a dense
   /// sweep. `terms` needs three words to spare.
@@ -189,8 +283,8 @@ struct QuantizedKernels {
   void (*resize_row)(const ResizeRow&);
 
   MapKernel add, multiply, min, max, look_up, flip_sign;
-  /// From float32, with ties to even and away from zero, and back.
-  MapKernel quantize_even, quantize_away, dequantize;
+  /// From float32, with ties to even and away from zero.
+  MapKernel quantize_even, quantize_away;
   /// From int32.
   MapKernel requantize;
 };
@@ -202,12 +296,11 @@ struct KernelSet {
   int lanes;
   /// The most vectors in a panel.
   int panel_vectors;
-  /// The pixels in a tile, by the panel's vectors less one.
-  int tile_pixels[4];  // NOLINT(modernize-avoid-c-arrays)
   /// Roughly, for planning: the cycles of one vector of 8-bit dot products.
   float dot_cycles;
 
   QuantizedKernels quantized;
+  PlainKernels plain;
   /// Copies `rows` runs of `bytes` each.
   void (*copy_rows)(const std::byte* source, Index source_stride, std::byte* target,
                     Index target_stride, Index rows, Index bytes);

@@ -96,6 +96,31 @@ inline constexpr int kTilePixels[4] = {2, 2};
 inline constexpr float kDotCycles = 8;
 #endif
 
+#if defined(ISOBIT_AVX512) || defined(ISOBIT_NEON)
+inline constexpr int kFloatTilePixels[4] = {8, 8, 8, 6};
+#elif defined(ISOBIT_AVX2)
+inline constexpr int kFloatTilePixels[4] = {8, 6};
+#else
+inline constexpr int kFloatTilePixels[4] = {4, 4};
+#endif
+
+/// std::max(x, low) and std::min(x, high), so a NaN in x stays. x86 has these as instructions.
+HWY_INLINE F32 at_least(F32 x, F32 low) {
+#if defined(ISOBIT_AVX512) || defined(ISOBIT_AVX2)
+  return hn::Max(low, x);
+#else
+  return hn::IfThenElse(hn::Lt(x, low), low, x);
+#endif
+}
+
+HWY_INLINE F32 at_most(F32 x, F32 high) {
+#if defined(ISOBIT_AVX512) || defined(ISOBIT_AVX2)
+  return hn::Min(high, x);
+#else
+  return hn::IfThenElse(hn::Lt(high, x), high, x);
+#endif
+}
+
 /// Rounds to nearest even. Values below the range of int32 saturate; those above it may not.
 HWY_INLINE I32 round_to_words(F32 x) {
 #if defined(ISOBIT_AVX512)

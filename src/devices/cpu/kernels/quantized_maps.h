@@ -108,17 +108,6 @@ void quantize(const MapParameters& p, const std::byte* const* inputs, std::byte*
   });
 }
 
-inline void dequantize(const MapParameters& p, const std::byte* const* inputs, std::byte* output,
-                       Index total) {
-  const std::byte* input = inputs[0];
-  const I32 zero_point = hn::Set(kI32, p.zero_points[0]);
-  const F32 scale = hn::Set(kF32, p.scale);
-  for_each_block<kLanes>(total, [&](Index start, Index count) ISOBIT_INLINE {
-    store(kF32, scaled(hn::Sub(load_widened(input + start, count), zero_point), scale),
-          output + 4 * start, count);
-  });
-}
-
 inline void requantize(const MapParameters& p, const std::byte* const* inputs, std::byte* output,
                        Index total) {
   const std::byte* sums = inputs[0];

@@ -33,6 +33,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr hn::ScalableTag<float> kF32;
 inline constexpr hn::ScalableTag<std::int32_t> kI32;
+inline constexpr hn::ScalableTag<std::uint32_t> kU32;
 inline constexpr hn::ScalableTag<std::int16_t> kI16;
 inline constexpr hn::ScalableTag<std::uint16_t> kU16;
 inline constexpr hn::ScalableTag<std::uint8_t> kU8;

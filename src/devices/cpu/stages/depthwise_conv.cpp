@@ -151,7 +151,8 @@ class DepthwiseStage final : public WindowStage {
 }  // namespace
 
 StagePointer lower_depthwise_conv(const Lowering& lowering, const Node& node) {
-  if (!is_q8_conv(lowering, node) || !is_depthwise(lowering, node)) return nullptr;
+  if (!is_q8_conv(lowering, node) || !is_q8(lowering.output(node)) || !is_depthwise(lowering, node))
+    return nullptr;
   const Window window = conv_window(lowering, node);
   // Offsets into the planes have 32 bits.
   const Index columns = window.columns_under(std::min(window.output_width, kPlaneBytes));

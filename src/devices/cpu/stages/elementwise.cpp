@@ -3,26 +3,15 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <optional>
 
-#include "devices/cpu/stages/lowering.h"
+#include "devices/cpu/stages/maps.h"
 
 namespace isobit::cpu {
 namespace {
 
 constexpr std::size_t kMostOperands = 2;
 constexpr Index kBlockElements = 2048;
-
-/// A flat kernel with its constants.
-struct Map {
-  std::string_view name;
-  MapKernel kernel = nullptr;
-  /// For each vector of words.
-  double cycles = 1;
-  MapParameters parameters;
-  std::vector<std::uint8_t> table;
-};
 
 /// Sees the output as [outer axes..., rows, columns], with as few axes as broadcasting allows. The
 /// units are the rows.
@@ -167,80 +156,6 @@ class MapStage final : public Stage {
   Index block_rows_ = 1;
   bool is_flat_ = false;
 };
-
-std::optional<Map> quantized_binary(const Lowering& lowering, const Node& node, const Binary& op) {
-  const QuantizedKernels& kernels = lowering.kernels.quantized;
-  if (!is_q8(lowering.input(node, 0)) || !is_q8(lowering.input(node, 1)) ||
-      !is_q8(lowering.output(node))) {
-    return {};
-  }
-  const Element& a = lowering.input(node, 0).element;
-  const Element& b = lowering.input(node, 1).element;
-  const Element& output = lowering.output(node).element;
-  MapParameters p{.zero_points = {a.zero_point(), b.zero_point()}};
-  if (op.kind == Binary::Kind::Mul)
-    p.scale = product_multiplier(a.scale(), b.scale(), output.scale());
-  p.saturation = saturation_for(output, op.bounds, p.scale);
-  if (op.kind == Binary::Kind::Mul) return Map{"multiply int8", kernels.multiply, 3, p};
-  if (op.kind == Binary::Kind::Min) return Map{"min int8", kernels.min, 0.3, p};
-  if (op.kind == Binary::Kind::Max) return Map{"max int8", kernels.max, 0.3, p};
-  const LinearMix mix = op.mix(a, b, output);
-  p.first = mix.first;
-  p.second = mix.second;
-  p.shift = mix.shift;
-  return Map{"add int8", kernels.add, 2.5, p};
-}
-
-/// A `Table` or a `Clamp` from bytes to bytes.
-std::optional<Map> byte_table(const Lowering& lowering, const Node& node) {
-  const Type& key = lowering.input(node, 0);
-  if (!is_8_bit(key.dtype()) || size_of(lowering.output(node).dtype()) != 1) return {};
-  std::vector<std::uint8_t> patterns(256);
-  std::iota(patterns.begin(), patterns.end(), 0);
-  const Type all_keys{key.element, {256}};
-  std::vector<ConstTensor> operands = {{all_keys, std::as_bytes(std::span(patterns)).data()}};
-  SharedBytes entries;
-  if (node.inputs.size() > 1) {
-    if (!lowering.graph.is_constant(node.inputs[1])) return {};
-    entries = lowering.constant(node.inputs[1]);
-    operands.emplace_back(lowering.input(node, 1), entries.data());
-  }
-  std::vector<std::uint8_t> table(256);
-  const Type all_results{lowering.output(node).element, {256}};
-  evaluate(node.op, operands, {all_results, std::as_writable_bytes(std::span(table)).data()});
-
-  const QuantizedKernels& kernels = lowering.kernels.quantized;
-  if (std::ranges::equal(table, patterns, [](int a, int b) { return a == (b ^ 0x80); })) {
-    return Map{"flip sign", kernels.flip_sign, 0.25};
-  }
-  return Map{"table", kernels.look_up, 1.2, {}, std::move(table)};
-}
-
-std::optional<Map> conversion(const Lowering& lowering, const Node& node, const Convert& op) {
-  const QuantizedKernels& kernels = lowering.kernels.quantized;
-  const Type& from = lowering.input(node, 0);
-  const Type& to = lowering.output(node);
-  if (from.element == DType::Float32 && is_q8(to)) {
-    return Map{"quantize",
-               op.ties == Ties::ToEven ? kernels.quantize_even : kernels.quantize_away,
-               5,
-               {.scale = to.element.scale(), .saturation = saturation_for(to.element)}};
-  }
-  if (is_q8(from) && to.element == DType::Float32) {
-    return Map{"dequantize",
-               kernels.dequantize,
-               1,
-               {.zero_points = {from.element.zero_point()}, .scale = from.element.scale()}};
-  }
-  return {};
-}
-
-std::optional<Map> choose_map(const Lowering& lowering, const Node& node) {
-  if (const auto* binary = node.as<Binary>()) return quantized_binary(lowering, node, *binary);
-  if (const auto* convert = node.as<Convert>()) return conversion(lowering, node, *convert);
-  if (is_one_of<Table, Clamp>(node.op)) return byte_table(lowering, node);
-  return {};
-}
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "devices/cpu/stages/panel_writer.h"
 #include "graph/shared_cache.h"
 
 namespace isobit::cpu {
@@ -62,6 +63,8 @@ class FilterSource {
   std::uint32_t folded_bias(Index channel, const std::vector<std::int8_t>& row) const {
     const std::uint32_t sum = std::accumulate(row.begin(), row.end(), std::uint32_t{0}) +
                               static_cast<std::uint32_t>(offset(channel) * size_);
+    // A layer that quantises its input on the fly applies both later.
+    if (is_float(input_.dtype)) return 0;
     return ConstTensor(bias_, bias_bytes_.data()).get<std::uint32_t>(channel) -
            sum * static_cast<std::uint32_t>(input_.zero_point());
   }
@@ -94,62 +97,35 @@ std::int8_t share_of(int weight, Index pass) {
   return static_cast<std::int8_t>(std::clamp(rest, INT8_MIN, INT8_MAX));
 }
 
-/// Lays panels out in one buffer. Each channel is a column of words: bias, multiplier, weights.
-class PanelWriter {
- public:
-  PanelWriter(const KernelSet& kernels, Index steps) : kernels_(kernels), words_(2 + steps) {}
+/// Writes each channel's bias and multiplier, and has `fill(panel index, channel, row, bytes)`
+/// write its weights.
+template <class Fill>
+PackedFilter write_quantized(PanelWriter&& writer, const FilterSource& source, const Fill& fill) {
+  std::vector<std::int8_t> row;
+  return std::move(writer).write([&](std::size_t panel, Index channel, std::uint32_t* column) {
+    source.read(channel, row);
+    column[0] = source.folded_bias(channel, row);
+    column[1] = std::bit_cast<std::uint32_t>(source.multiplier(channel));
+    fill(panel, channel, row, reinterpret_cast<std::int8_t*>(column + 2));
+  });
+}
 
-  void add_panels(Index channels, Index input_offset, Index input_step, Index output_offset) {
-    Index first = 0;
-    for (const int vectors : panel_widths(kernels_, channels)) {
-      const Index count = std::min<Index>(Index{vectors} * kernels_.lanes, channels - first);
-      filter_.panels.push_back({nullptr, vectors, static_cast<std::int32_t>(count),
-                                input_offset + first * input_step, output_offset + first});
-      bytes_ += panel_bytes(filter_.panels.back());
-      first += count;
-    }
+PackedFilter make_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
+  const Shape& shape = lowering.input(node, 1).shape;
+  const Index depth = product(shape) / shape[0];
+  const Index groups = as_depthwise ? 1 : lowering.input(node, 0).shape[3] / shape[3];
+  PanelWriter writer(lowering.kernels, 1 + depth, 4);
+  for (Index group = 0; group < groups; ++group) {
+    writer.add_panels(shape[0] / groups, group * shape[3] * 4, as_depthwise ? 4 : 0,
+                      group * shape[0] / groups);
   }
-
-  /// `fill(panel index, channel, row, bytes)` writes the channel's weights to the zeroed `bytes`.
-  template <class Fill>
-  PackedFilter write(const FilterSource& source, const Fill& fill) && {
-    filter_.memory = Buffer(bytes_);
-    std::byte* packed = filter_.memory.data();
-    std::vector<std::int8_t> row;
-    std::vector<std::uint32_t> column(words_);
-    for (std::size_t index = 0; index < filter_.panels.size(); ++index) {
-      Panel& panel = filter_.panels[index];
-      panel.packed = packed;
-      const Index lanes = Index{panel.vectors} * kernels_.lanes;
-      for (Index lane = 0; lane < lanes; ++lane) {
-        std::ranges::fill(column, 0);
-        if (lane < panel.channels) {
-          const Index channel = panel.output_offset + lane;
-          source.read(channel, row);
-          column[0] = source.folded_bias(channel, row);
-          column[1] = std::bit_cast<std::uint32_t>(source.multiplier(channel));
-          fill(index, channel, row, reinterpret_cast<std::int8_t*>(&column[2]));
-        }
-        auto* words = reinterpret_cast<std::uint32_t*>(packed) + lane;
-        for (Index word = 0; word < words_; ++word) words[word * lanes] = column[word];
-      }
-      packed += panel_bytes(panel);
-    }
-    return std::move(filter_);
-  }
-
-  Index panel_count() const { return std::ssize(filter_.panels); }
-
- private:
-  Index panel_bytes(const Panel& panel) const {
-    return words_ * panel.vectors * kernels_.lanes * 4;
-  }
-
-  const KernelSet& kernels_;
-  Index words_;
-  Index bytes_ = 0;
-  PackedFilter filter_;
-};
+  const SharedBytes weights = lowering.constant(node.inputs[1]);
+  const SharedBytes bias = lowering.constant(node.inputs[2]);
+  return std::move(writer).write([&](std::size_t /*panel*/, Index channel, std::uint32_t* column) {
+    std::memcpy(column, bias.data() + 4 * channel, 4);
+    std::memcpy(column + 1, weights.data() + 4 * channel * depth, 4 * depth);
+  });
+}
 
 PackedFilter make_dense(const Lowering& lowering, const Node& node, Index runs) {
   const FilterSource source(lowering, node);
@@ -163,13 +139,15 @@ PackedFilter make_dense(const Lowering& lowering, const Node& node, Index runs) 
   const bool sums_pixels = needed > 1 && groups == 1 && source.has_one_offset();
   const Index passes = sums_pixels ? 1 : needed;
 
-  PanelWriter writer(lowering.kernels, passes * runs * padded_run / 4);
+  PanelWriter writer(lowering.kernels, 2 + passes * runs * padded_run / 4,
+                     static_cast<Index>(size_of(lowering.output(node).dtype())));
   const Index group_channels = shape[0] / groups;
   for (Index group = 0; group < groups; ++group) {
     writer.add_panels(group_channels, group * shape[3], 0, group * group_channels);
   }
-  PackedFilter filter = std::move(writer).write(
-      source, [&](std::size_t /*panel*/, Index channel, const auto& row, std::int8_t* bytes) {
+  PackedFilter filter = write_quantized(
+      std::move(writer), source,
+      [&](std::size_t /*panel*/, Index channel, const auto& row, std::int8_t* bytes) {
         const int offset = sums_pixels ? 0 : source.offset(channel);
         for (Index run = 0; run < passes * runs; ++run, bytes += padded_run) {
           const std::int8_t* weights = &row[run % runs * run_bytes];
@@ -196,7 +174,7 @@ PackedFilter make_depthwise(const Lowering& lowering, const Node& node,
   const Index height = shape[1];
   const Index width = shape[2];
 
-  PanelWriter writer(lowering.kernels, passes * layout.planes * width);
+  PanelWriter writer(lowering.kernels, 2 + passes * layout.planes * width, 1);
   // For each panel, the woven row that the filter's top row meets.
   Indices top_rows;
   for (Index first = 0; first < shape[0]; first += layout.block) {
@@ -205,8 +183,9 @@ PackedFilter make_depthwise(const Lowering& lowering, const Node& node,
       top_rows.resize(writer.panel_count(), place * conv.vertical.stride);
     }
   }
-  PackedFilter filter = std::move(writer).write(
-      source, [&](std::size_t panel, Index channel, const auto& row, std::int8_t* bytes) {
+  PackedFilter filter = write_quantized(
+      std::move(writer), source,
+      [&](std::size_t panel, Index channel, const auto& row, std::int8_t* bytes) {
         const int offset = source.offset(channel);
         for (Index pass = 0; pass < passes; ++pass) {
           for (Index i = 0; i < height; ++i) {
@@ -297,21 +276,17 @@ bool is_depthwise(const Lowering& lowering, const Node& node) {
 
 bool is_q8_conv(const Lowering& lowering, const Node& node) {
   return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
-         is_q8(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
-         lowering.graph.is_constant(node.inputs[2]);
+         (is_q8(lowering.output(node)) || lowering.output(node).element == DType::Int32) &&
+         lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
 }
 
-std::vector<int> panel_widths(const KernelSet& kernels, Index channels) {
-  const int widest = kernels.panel_vectors;
-  const Index vectors = ceil_div(channels, kernels.lanes);
-  std::vector<int> widths(vectors / widest, widest);
-  if (vectors % widest != 0) widths.push_back(static_cast<int>(vectors % widest));
-  // A panel of one vector needs a load for every product, so it borrows from the one before.
-  if (widest > 2 && widths.size() > 1 && widths.back() == 1) {
-    --widths[widths.size() - 2];
-    ++widths.back();
-  }
-  return widths;
+bool is_float_conv(const Lowering& lowering, const Node& node) {
+  return node.as<Conv>() != nullptr && lowering.input(node, 1).element == DType::Float32 &&
+         lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
+}
+
+SharedFilter pack_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
+  return shared(lowering, node, as_depthwise, make_float);
 }
 
 SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {

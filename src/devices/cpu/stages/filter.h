@@ -3,21 +3,10 @@
 #include <vector>
 
 #include "devices/cpu/stages/lowering.h"
+#include "devices/cpu/stages/panel_writer.h"
 #include "devices/cpu/stages/window.h"
 
 namespace isobit::cpu {
-
-/// A convolution's weights, biases and multipliers in the order that a `Sweep` reads them.
-struct PackedFilter {
-  Buffer memory;
-  std::vector<Panel> panels;
-  /// How many times a sweep passes over each pixel's input. A weight less its zero point can need
-  /// nine bits, and is then a sum of several int8.
-  Index passes = 1;
-  /// If not zero, each weight is packed less this, and each pixel needs it times its input's sum.
-  std::int32_t weight_offset = 0;
-  Saturation saturation;
-};
 
 /// Programs for other input shapes use the same one.
 using SharedFilter = std::shared_ptr<const PackedFilter>;
@@ -30,8 +19,15 @@ bool is_depthwise(const Lowering& lowering, const Node& node);
 /// Whether the 8-bit kernels can run a `Conv` node.
 bool is_q8_conv(const Lowering& lowering, const Node& node);
 
+/// The same for the float kernels.
+bool is_float_conv(const Lowering& lowering, const Node& node);
+
 /// Each output channel's weights are `runs` equal runs, and each run is padded to whole words.
 SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs);
+
+/// For a dense sweep whose runs follow the filter's own order, or a depthwise one with a run for
+/// each tap.
+SharedFilter pack_float(const Lowering& lowering, const Node& node, bool as_depthwise);
 
 /// How a depthwise filter meets the woven rows of its input.
 struct DepthwiseLayout {
@@ -56,8 +52,5 @@ struct ChannelBlock {
 /// For the `Sliding` kernel, with a panel for each block.
 SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
                           const std::vector<ChannelBlock>& blocks);
-
-/// The vectors in each of the panels that cover `channels`.
-std::vector<int> panel_widths(const KernelSet& kernels, Index channels);
 
 }  // namespace isobit::cpu

@@ -34,6 +34,8 @@ StagePointer lower(const Lowering& lowering, const Node& node);
 StagePointer lower_dense_conv(const Lowering& lowering, const Node& node);
 StagePointer lower_depthwise_conv(const Lowering& lowering, const Node& node);
 StagePointer lower_sliding_depthwise(const Lowering& lowering, const Node& node);
+StagePointer lower_dynamic_linear(const Lowering& lowering, const Node& node);
+StagePointer lower_matmul(const Lowering& lowering, const Node& node);
 StagePointer lower_elementwise(const Lowering& lowering, const Node& node);
 StagePointer lower_movement(const Lowering& lowering, const Node& node);
 StagePointer lower_pool(const Lowering& lowering, const Node& node);
@@ -44,6 +46,8 @@ StagePointer lower_resize(const Lowering& lowering, const Node& node);
 inline bool is_q8(const Type& type) {
   return type.dtype() == kActivationType && type.element.per_tensor();
 }
+
+inline bool is_f32(const Type& type) { return type.dtype() == DType::Float32; }
 
 /// `multiplier` is the largest that will scale a sum.
 Saturation saturation_for(const Element& output, const Bounds& bounds = {}, float multiplier = 0);

@@ -2,6 +2,7 @@
 
 #include "devices/cpu/stages/lowering.h"
 #include "devices/cpu/stages/window.h"
+#include "graph/text.h"
 
 namespace isobit::cpu {
 namespace {
@@ -12,28 +13,40 @@ constexpr Index kLargestPatch = Index{1} << 23;
 /// Reduces a patch of pixels to one pixel.
 class PatchReducer {
  public:
-  PatchReducer(const Lowering& lowering, const Node& node, bool takes_maximum)
-      : kernels_(lowering.kernels.quantized),
+  PatchReducer(const Lowering& lowering, const Node& node, Reduction kind)
+      : kernels_(lowering.kernels),
         input_(lowering.input(node, 0).element),
         output_(lowering.output(node).element),
-        saturation_(saturation_for(output_, {}, mean_multiplier(input_, output_, 1))),
-        takes_maximum_(takes_maximum) {}
+        kind_(kind) {
+    if (input_.quantized())
+      saturation_ = saturation_for(output_, {}, mean_multiplier(input_, output_, 1));
+  }
 
-  std::string name() const { return takes_maximum_ ? "maximum int8" : "average int8"; }
-  double vector_cycles() const { return takes_maximum_ ? 0.3 : 1; }
+  std::string name() const {
+    return text("{} {}",
+                kind_ == Reduction::Sum ? "sum" : (kind_ == Reduction::Min ? "minimum" : "maximum"),
+                input_.quantized() ? "int8" : "float32");
+  }
+  double vector_cycles() const { return input_.quantized() && kind_ != Reduction::Sum ? 0.3 : 1; }
 
+  /// `divisor` applies to a sum.
   void operator()(const Patch& patch, Index divisor, std::byte* output) const {
-    if (takes_maximum_) return kernels_.maximum(patch, output);
+    if (!input_.quantized()) {
+      const float factor = kind_ == Reduction::Sum ? mean_multiplier(input_, output_, divisor) : 1;
+      return kernels_.plain.reduce[static_cast<int>(kind_)](patch, factor, output);
+    }
+    if (kind_ != Reduction::Sum) return kernels_.quantized.maximum(patch, output);
     const auto bias = static_cast<std::int32_t>(-patch.rows * patch.columns * input_.zero_point());
-    kernels_.average(patch, bias, mean_multiplier(input_, output_, divisor), saturation_, output);
+    kernels_.quantized.average(patch, bias, mean_multiplier(input_, output_, divisor), saturation_,
+                               output);
   }
 
  private:
-  const QuantizedKernels& kernels_;
+  const KernelSet& kernels_;
   Element input_;
   Element output_;
+  Reduction kind_;
   Saturation saturation_;
-  bool takes_maximum_;
 };
 
 class PoolStage final : public WindowStage {
@@ -43,7 +56,8 @@ class PoolStage final : public WindowStage {
                     {lowering.input(node, 0), lowering.output(node), op.height, op.width,
                      op.vertical, op.horizontal},
                     lowering.output(node).shape[0]),
-        reducer_(lowering, node, op.kind == Pool::Kind::Max),
+        reducer_(lowering, node,
+                 op.kind == Pool::Kind::Max ? Reduction::MaxOfNumbers : Reduction::Sum),
         channels_(lowering.output(node).shape[3]),
         counts_padding_(op.kind == Pool::Kind::AverageWithPadding) {
     for (Index x = 0; x < window.output_width; ++x) {
@@ -90,25 +104,31 @@ class ReduceStage final : public Stage {
  public:
   ReduceStage(const Lowering& lowering, const Node& node, Reduce::Kind kind, Index extent,
               Index channels)
-      : reducer_(lowering, node, kind == Reduce::Kind::Max),
+      : reducer_(lowering, node,
+                 kind <= Reduce::Kind::Mean
+                     ? Reduction::Sum
+                     : (kind == Reduce::Kind::Min ? Reduction::Min : Reduction::Max)),
         extent_(extent),
         channels_(channels),
+        pixel_bytes_(channels * static_cast<Index>(size_of(lowering.output(node).dtype()))),
         divisor_(kind == Reduce::Kind::Mean ? extent : 1) {
     kernel = reducer_.name();
     inputs = node.inputs;
     units = lowering.output(node).elements() / channels;
-    cycles = lowering.cycles(units * extent * round_up(channels, lowering.kernels.lanes),
-                             reducer_.vector_cycles());
+    const bool is_line = channels == 1 && is_f32(lowering.output(node));
+    cycles =
+        lowering.cycles(units * extent * (is_line ? 1 : round_up(channels, lowering.kernels.lanes)),
+                        reducer_.vector_cycles());
   }
 
   Span reads(std::size_t /*input*/, Span range) const override {
-    return range * (extent_ * channels_);
+    return range * (extent_ * pixel_bytes_);
   }
 
   void run(const Work& work) const override {
     for (Index i = 0; i < work.units.size(); ++i) {
-      reducer_({work.input(0) + i * extent_ * channels_, 1, 0, extent_, channels_, channels_},
-               divisor_, work.output + i * channels_);
+      reducer_({work.input(0) + i * extent_ * pixel_bytes_, 1, 0, extent_, pixel_bytes_, channels_},
+               divisor_, work.output + i * pixel_bytes_);
     }
   }
 
@@ -116,11 +136,14 @@ class ReduceStage final : public Stage {
   PatchReducer reducer_;
   Index extent_;
   Index channels_;
+  Index pixel_bytes_;
   Index divisor_;
 };
 
 StagePointer lower_reduce(const Lowering& lowering, const Node& node, const Reduce& op) {
-  if (op.axes.empty() || op.kind == Reduce::Kind::Min) return nullptr;
+  const bool has_kernel = op.kind == Reduce::Kind::Min ? is_f32(lowering.output(node))
+                                                       : op.kind != Reduce::Kind::Product;
+  if (op.axes.empty() || !has_kernel) return nullptr;
   const std::span<const Index> shape = lowering.input(node, 0).shape;
   const Index extent = product(shape.first(op.axes.back() + 1).subspan(op.axes.front()));
   const bool is_one_run = extent * lowering.output(node).elements() == product(shape);
@@ -132,7 +155,8 @@ StagePointer lower_reduce(const Lowering& lowering, const Node& node, const Redu
 }  // namespace
 
 StagePointer lower_pool(const Lowering& lowering, const Node& node) {
-  if (!is_q8(lowering.input(node, 0)) || !is_q8(lowering.output(node))) return nullptr;
+  const bool is_quantized = is_q8(lowering.input(node, 0)) && is_q8(lowering.output(node));
+  if (!is_quantized && !is_f32(lowering.output(node))) return nullptr;
   if (const auto* reduce = node.as<Reduce>()) return lower_reduce(lowering, node, *reduce);
   const auto* pool = node.as<Pool>();
   if (pool == nullptr || pool->height * pool->width > kLargestPatch) return nullptr;

@@ -1,4 +1,4 @@
-// Softmax and arg-max along the last axis.
+// Softmax, normalisation and arg-max along the last axis.
 
 #include <algorithm>
 
@@ -17,7 +17,10 @@ class LineStage : public Stage {
     line_bytes = lowering.input(node, 0).bytes() / units;
   }
 
-  Span reads(std::size_t /*input*/, Span lines) const final { return lines * line_bytes; }
+  /// Any other input is one line.
+  Span reads(std::size_t input, Span lines) const final {
+    return (input == 0 ? lines : Span{0, 1}) * line_bytes;
+  }
 
  protected:
   const KernelSet& kernels;
@@ -60,6 +63,37 @@ class QuantizedSoftmaxStage final : public LineStage {
   Saturation saturation_;
 };
 
+class FloatSoftmaxStage final : public LineStage {
+ public:
+  FloatSoftmaxStage(const Lowering& lowering, const Node& node, Index axis)
+      : LineStage(lowering, node, axis) {
+    kernel = "softmax float32";
+    cycles = lowering.cycles(units * length, 7) + static_cast<double>(30 * units);
+  }
+
+  void run(const Work& work) const override {
+    kernels.plain.softmax(work.input(0), work.output, work.units.size(), length);
+  }
+};
+
+class NormalizeStage final : public LineStage {
+ public:
+  NormalizeStage(const Lowering& lowering, const Node& node, const Normalize& op)
+      : LineStage(lowering, node, lowering.output(node).rank() - 1), op_(op) {
+    kernel = "normalize float32";
+    inputs = node.inputs;
+    cycles = lowering.cycles(units * length, 3) + static_cast<double>(50 * units);
+  }
+
+  void run(const Work& work) const override {
+    kernels.plain.normalize({work.input(0), work.input(1), work.input(2), work.output,
+                             work.units.size(), length, op_.epsilon, op_.centres});
+  }
+
+ private:
+  Normalize op_;
+};
+
 class ArgMaxStage final : public LineStage {
  public:
   static constexpr Index kLongest = Index{1} << 23;
@@ -97,11 +131,14 @@ StagePointer lower_reduction(const Lowering& lowering, const Node& node) {
   const Type& input = lowering.input(node, 0);
   const auto is_last = [&](Index axis) { return AxisSplit(input.shape, axis).inner == 1; };
   if (const auto* softmax = node.as<Softmax>(); softmax != nullptr && is_last(softmax->axis)) {
+    if (is_f32(input)) return std::make_unique<FloatSoftmaxStage>(lowering, node, softmax->axis);
     if (is_q8(input) && is_q8(lowering.output(node)) &&
         lowering.graph.is_constant(node.inputs[1])) {
       return std::make_unique<QuantizedSoftmaxStage>(lowering, node, softmax->axis);
     }
   }
+  if (const auto* normalize = node.as<Normalize>())
+    return std::make_unique<NormalizeStage>(lowering, node, *normalize);
   if (const auto* arg = node.as<ArgReduce>(); arg != nullptr && is_last(arg->axis)) {
     if (arg->greatest && input.dtype() == kActivationType &&
         input.shape[arg->axis] <= ArgMaxStage::kLongest) {

@@ -25,9 +25,12 @@ class ResizeStage final : public Stage {
     const Index step = only_copies_ ? pixel_bytes_ : 4 * input_.shape[3];
     for (const Resize::Sample& sample : op.columns) {
       columns_.push_back({static_cast<std::int32_t>(sample.low * step),
-                          static_cast<std::int32_t>(sample.high * step), sample.weight()});
+                          static_cast<std::int32_t>(sample.high * step), sample.weight(),
+                          sample.fraction});
     }
-    kernel = only_copies_ ? "resize nearest" : "resize bilinear int8";
+    kernel = only_copies_     ? "resize nearest"
+             : is_f32(input_) ? "resize bilinear float32"
+                              : "resize bilinear int8";
     inputs = node.inputs;
     units = input_.shape[0] * std::ssize(rows_);
     works_by_rows = true;
@@ -54,15 +57,17 @@ class ResizeStage final : public Stage {
       const std::byte* top = source(&Resize::Sample::low);
       std::byte* output = work.output + (unit - work.units.begin) * output_bytes;
       if (!only_copies_) {
-        kernels_.quantized.resize_row({.top = top,
-                                       .bottom = source(&Resize::Sample::high),
-                                       .weight = rows_[unit % rows_.size()].weight(),
-                                       .input_elements = input_.shape[2] * input_.shape[3],
-                                       .columns = columns_.data(),
-                                       .width = std::ssize(columns_),
-                                       .channels = input_.shape[3],
-                                       .blended = work.scratch,
-                                       .output = output});
+        (is_f32(input_) ? kernels_.plain.resize_row : kernels_.quantized.resize_row)(
+            {.top = top,
+             .bottom = source(&Resize::Sample::high),
+             .weight = rows_[unit % rows_.size()].weight(),
+             .fraction = rows_[unit % rows_.size()].fraction,
+             .input_elements = input_.shape[2] * input_.shape[3],
+             .columns = columns_.data(),
+             .width = std::ssize(columns_),
+             .channels = input_.shape[3],
+             .blended = work.scratch,
+             .output = output});
       } else if (std::exchange(previous, top) == top) {
         kernels_.copy_rows(output - output_bytes, 0, output, 0, 1, output_bytes);
       } else {
@@ -94,7 +99,8 @@ StagePointer lower_resize(const Lowering& lowering, const Node& node) {
   const auto* op = node.as<Resize>();
   if (op == nullptr) return nullptr;
   const Type& input = lowering.input(node, 0);
-  const bool has_kernel = is_q8(input) || (is_nearest(op->rows) && is_nearest(op->columns));
+  const bool has_kernel =
+      is_q8(input) || is_f32(input) || (is_nearest(op->rows) && is_nearest(op->columns));
   const bool advances = std::ranges::is_sorted(op->rows, {}, &Resize::Sample::low) &&
                         std::ranges::is_sorted(op->rows, {}, &Resize::Sample::high);
   // Offsets into a row have 32 bits.

@@ -114,7 +114,8 @@ class SlidingStage final : public WindowStage {
 }  // namespace
 
 StagePointer lower_sliding_depthwise(const Lowering& lowering, const Node& node) {
-  if (!is_q8_conv(lowering, node) || !is_depthwise(lowering, node)) return nullptr;
+  if (!is_q8_conv(lowering, node) || !is_q8(lowering.output(node)) || !is_depthwise(lowering, node))
+    return nullptr;
   const Window window = conv_window(lowering, node);
   const Slide& down = window.vertical;
   const Slide& across = window.horizontal;

@@ -1,0 +1,170 @@
+#pragma once
+
+// The arithmetic that a sweep can run on, and what becomes of its sums.
+
+#include "devices/cpu/kernels/requantize.h"
+#include "devices/cpu/kernels/sweep.h"
+
+namespace isobit::cpu::ISOBIT_ISA {
+
+/// Stores each vector of a tile as it is, after `finish`.
+template <class D, int kPixels, int kVectors, class Finish>
+HWY_INLINE void store_words(D tag, const hn::Vec<D> (&sums)[kPixels][kVectors], std::byte* output,
+                            Index stride, Index channels, const Finish& finish) {
+  unroll<kPixels>([&](auto p) ISOBIT_INLINE {
+    unroll<kVectors>([&](auto v) ISOBIT_INLINE {
+      store(tag, finish(sums[p][v]), output + p * stride + v * kVectorBytes,
+            v + 1 < kVectors ? kLanes : channels - v * kLanes);
+    });
+  });
+}
+
+/// 8-bit activations by int8 weights.
+struct DotMath {
+  using Sum = I32;
+  using Operand = Dot::Operand;
+  /// The biases and the multipliers.
+  static constexpr int kHeaderRows = 2;
+  static constexpr const int (&kTile)[4] = kTilePixels;
+
+  static HWY_INLINE Operand input(I32 words) { return Dot::activations(words); }
+  static HWY_INLINE Operand weights(I32 words) { return Dot::weights(words); }
+  static HWY_INLINE Sum add(Sum sum, const Operand& x, const Operand& w) {
+    return Dot::add(sum, x, w);
+  }
+};
+
+struct SumMath : DotMath {
+  explicit SumMath(const Sweep& /*sweep*/) {}
+
+  template <int kPixels, int kVectors>
+  static HWY_INLINE void finish(const Sum (&sums)[kPixels][kVectors], const std::byte* /*packed*/,
+                                std::byte* output, Index stride, Index channels) {
+    store_words(kI32, sums, output, stride, channels, [](I32 sum) { return sum; });
+  }
+};
+
+/// `kPlain` layers need nothing after rounding but saturation, as is the case after most ReLUs.
+template <bool kPlain>
+class QuantizedMath : public DotMath {
+ public:
+  explicit QuantizedMath(const Sweep& sweep) : requantizer_(sweep.saturation) {}
+
+  template <int kPixels, int kVectors>
+  HWY_INLINE void finish(const Sum (&sums)[kPixels][kVectors], const std::byte* packed,
+                         std::byte* output, Index stride, Index channels) const {
+    // Four vectors pack into one, so narrow panels pack several pixels together.
+    constexpr int kTogether = 4 / kVectors;
+    constexpr int kSlots = 4 / kTogether;
+    F32 multipliers[kVectors];
+    unroll<kVectors>([&](auto v) ISOBIT_INLINE {
+      multipliers[v] = load(kF32, packed + (kVectors + v) * kVectorBytes);
+    });
+    unroll<(kPixels + kTogether - 1) / kTogether>([&](auto group) ISOBIT_INLINE {
+      constexpr int kFirst = group * kTogether;
+      constexpr int kCount = kPixels - kFirst < kTogether ? kPixels - kFirst : kTogether;
+      F32 steps[4];
+      unroll<4>([&](auto i) ISOBIT_INLINE {
+        if constexpr (i / kSlots < kCount && i % kSlots < kVectors) {
+          steps[i] = scaled(sums[kFirst + i / kSlots][i % kSlots], multipliers[i % kSlots]);
+        } else {
+          steps[i] = steps[0];
+        }
+      });
+      store_pixels<kTogether, kCount>(kQ8, requantizer_.finish<kPlain>(steps),
+                                      output + kFirst * stride, stride, channels);
+    });
+  }
+
+ private:
+  /// Stores the first `kCount` of the `kParts` equal parts of a vector, one to each pixel.
+  template <int kParts, int kCount, class D>
+  static HWY_INLINE void store_pixels(D tag, hn::Vec<D> pixels, std::byte* output, Index stride,
+                                      Index channels) {
+    if constexpr (kParts == 1) {
+      store(tag, pixels, output, channels);
+    } else {
+      if (kCount == kParts && stride == channels && channels * kParts == hn::MaxLanes(D())) {
+        return store(tag, pixels, output);
+      }
+      constexpr int kHalf = kParts / 2;
+      const hn::Half<D> half;
+      store_pixels<kHalf, (kCount < kHalf ? kCount : kHalf)>(half, hn::LowerHalf(half, pixels),
+                                                             output, stride, channels);
+      if constexpr (kCount > kHalf) {
+        store_pixels<kHalf, kCount - kHalf>(half, hn::UpperHalf(half, pixels),
+                                            output + kHalf * stride, stride, channels);
+      }
+    }
+  }
+
+  Requantizer requantizer_;
+};
+
+class FloatMath {
+ public:
+  using Sum = F32;
+  using Operand = F32;
+  static constexpr int kHeaderRows = 1;
+  static constexpr const int (&kTile)[4] = kFloatTilePixels;
+
+  explicit FloatMath(const Sweep& sweep) : low_(sweep.low), high_(sweep.high) {}
+
+  static HWY_INLINE F32 input(I32 words) { return hn::BitCast(kF32, words); }
+  static HWY_INLINE F32 weights(I32 words) { return hn::BitCast(kF32, words); }
+  static HWY_INLINE F32 add(F32 sum, F32 x, F32 w) { return hn::MulAdd(x, w, sum); }
+
+  template <int kPixels, int kVectors>
+  HWY_INLINE void finish(const Sum (&sums)[kPixels][kVectors], const std::byte* /*packed*/,
+                         std::byte* output, Index stride, Index channels) const {
+    const F32 low = hn::Set(kF32, low_);
+    const F32 high = hn::Set(kF32, high_);
+    store_words(kF32, sums, output, stride, channels,
+                [&](F32 sum) ISOBIT_INLINE { return at_most(at_least(sum, low), high); });
+  }
+
+ private:
+  float low_;
+  float high_;
+};
+
+template <bool kDepthwise>
+void quantized_sweep(const Sweep& sweep) {
+  if (Requantizer::is_plain(sweep.saturation)) {
+    run_sweep<QuantizedMath<true>, kDepthwise>(sweep);
+  } else {
+    run_sweep<QuantizedMath<false>, kDepthwise>(sweep);
+  }
+}
+
+/// Takes a deep panel in blocks that fit the cache, beside the next one that is being fetched. The
+/// sums pass through the output between blocks, which does not change them.
+inline void float_sweep(const Sweep& whole) {
+  constexpr Index kDeepestBlock = 768;
+  if (whole.runs * whole.steps <= kDeepestBlock) return run_sweep<FloatMath, false>(whole);
+  const Index pieces = (whole.steps + kDeepestBlock - 1) / kDeepestBlock;
+  const Index piece = (whole.steps + pieces - 1) / pieces;
+  const Index runs_together = pieces > 1 ? 1 : kDeepestBlock / piece;
+  for (Index i = 0; i < whole.panel_count; ++i) {
+    Panel panel = whole.panels[i];
+    Sweep block = whole;
+    block.panels = &panel;
+    block.panel_count = 1;
+    for (Index run = 0; run < whole.runs; run += runs_together) {
+      for (Index step = 0; step < whole.steps; step += piece) {
+        block.run_offsets = whole.run_offsets + run;
+        block.runs = smaller(runs_together, whole.runs - run);
+        block.steps = smaller(piece, whole.steps - step);
+        const bool is_last = run + block.runs == whole.runs && step + block.steps == whole.steps;
+        block.low = is_last ? whole.low : -__builtin_inff();
+        block.high = is_last ? whole.high : __builtin_inff();
+        panel.input_offset = whole.panels[i].input_offset + 4 * step;
+        run_sweep<FloatMath, false>(block);
+        block.accumulates = true;
+        panel.packed += block.runs * block.steps * panel.vectors * kVectorBytes;
+      }
+    }
+  }
+}
+
+}  // namespace isobit::cpu::ISOBIT_ISA
