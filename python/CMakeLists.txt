@@ -5,7 +5,8 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  src/arrays.cpp src/module.cpp src/reports.cpp src/runner.cpp)
+  src/array_request.cpp src/arrays.cpp src/ctrl_c.cpp src/module.cpp
+  src/reports.cpp src/runner.cpp)
 target_link_libraries(_core PRIVATE isobit::isobit Python::NumPy)
 target_compile_options(nanobind-static PRIVATE -w)
 

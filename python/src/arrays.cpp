@@ -3,6 +3,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <type_traits>
 
 #include "isobit/error.h"
@@ -72,6 +73,13 @@ Array Array::from(nb::handle object) {
 Array Array::allocate(DType dtype, std::span<const std::int64_t> shape) {
   const int rank = static_cast<int>(shape.size());
   return Array(checked(PyArray_SimpleNew(rank, shape.data(), type_number(dtype))));
+}
+
+Array Array::copy_of(DType dtype, std::span<const std::int64_t> shape,
+                     std::span<const std::byte> bytes) {
+  Array array = allocate(dtype, shape);
+  std::ranges::copy(bytes, array.bytes().begin());
+  return array;
 }
 
 bool Array::holds(DType dtype) const {

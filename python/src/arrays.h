@@ -29,6 +29,9 @@ class Array {
   /// A dense array of indeterminate values.
   static Array allocate(DType dtype, std::span<const std::int64_t> shape);
 
+  static Array copy_of(DType dtype, std::span<const std::int64_t> shape,
+                       std::span<const std::byte> bytes);
+
   /// Whether the elements have this type, in either byte order.
   bool holds(DType dtype) const;
   bool holds_real_numbers() const;

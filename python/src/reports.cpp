@@ -59,7 +59,16 @@ void define_tensor_info(nb::module_& module) {
       .def_ro("name", &TensorInfo::name)
       .def_prop_ro(
           "shape", [](const TensorInfo& tensor) { return nb::tuple(nb::cast(tensor.shape)); },
-          nb::sig("def shape(self) -> tuple[int, ...]"))
+          nb::sig("def shape(self) -> tuple[int, ...]"),
+          "For the shapes that the model was loaded with. -1 where only a run settles a size.")
+      .def_prop_ro(
+          "declared_shape",
+          [](const TensorInfo& tensor) -> nb::object {
+            if (!tensor.declared_shape) return nb::none();
+            return nb::tuple(nb::cast(*tensor.declared_shape));
+          },
+          nb::sig("def declared_shape(self) -> tuple[int, ...] | None"),
+          "The shape in the file. An input takes any size at -1, and any shape if this is None.")
       .def_prop_ro(
           "dtype", [](const TensorInfo& tensor) { return numpy_dtype(tensor.dtype); },
           nb::sig("def dtype(self) -> numpy.dtype[typing.Any]"))
@@ -107,8 +116,27 @@ void define_reports(nb::module_& module) {
       .def_ro("constant_bytes", &Summary::constant_bytes, "Weights and tables, before packing.")
       .def_ro("activation_bytes", &Summary::activation_bytes, "Working memory of one run.")
       .def_ro("threads", &Summary::threads, "The most that one run uses.")
-      .def("__repr__", repr_of({"format", "ops", "multiply_adds", "constant_bytes",
-                                "activation_bytes", "threads"}));
+      .def_ro("signatures", &Summary::signatures, "The file's named entry points.")
+      .def_ro("has_state", &Summary::has_state, "Whether a request carries values between runs.")
+      .def_ro("is_compiled", &Summary::is_compiled,
+              "False if a shape is open or depends on data. The costs are then 0.")
+      .def("__repr__",
+           repr_of({"format", "ops", "multiply_adds", "constant_bytes", "activation_bytes",
+                    "threads", "signatures", "has_state", "is_compiled"}));
+
+  nb::class_<LayerOutput>(module, "LayerOutput", "What one layer computed in one run.")
+      .def_ro("nodes", &LayerOutput::nodes, "The nodes in the file that the layer stands for.")
+      .def_ro("op", &LayerOutput::op, "The file's names for their ops, joined by '+'.")
+      .def_ro("tensor", &LayerOutput::tensor,
+              "As Isobit holds it: images are channels-last, and 8-bit activations are int8.")
+      .def_prop_ro(
+          "values",
+          [](const LayerOutput& layer) {
+            return Array::copy_of(layer.tensor.dtype, layer.tensor.shape, layer.bytes).object();
+          },
+          nb::sig("def values(self) -> numpy.typing.NDArray[typing.Any]"),
+          "A new array of the stored values.")
+      .def("__repr__", repr_of({"nodes", "op", "tensor"}));
 
   nb::class_<LayerProfile>(module, "LayerProfile", "The cost of one kernel in one run.")
       .def_ro("nodes", &LayerProfile::nodes, "The nodes in the file that the kernel stands for.")

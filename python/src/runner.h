@@ -3,16 +3,17 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "arrays.h"
+#include "array_request.h"
 #include "isobit/model.h"
 
 namespace isobit::python {
 
-/// Runs a model on NumPy arrays, for any number of Python threads at once. Every call needs the
-/// GIL, and releases it while the model runs.
+/// Runs a model for any number of Python threads at once, each time from its initial state. The
+/// calls are those of `ArrayRequest`.
 class Runner {
  public:
   explicit Runner(Model model) : model_(std::move(model)) {}
@@ -21,28 +22,16 @@ class Runner {
 
   const Model& model() const { return model_; }
 
-  /// `inputs` is one array, a list or tuple in the model's order, or a mapping by name.
-  nb::list run(nb::handle inputs);
+  nb::list run(nb::handle inputs, std::optional<double> timeout);
   std::vector<LayerProfile> profile(nb::handle inputs);
 
  private:
-  /// A request, and the arrays that must outlive its current run.
-  struct Slot {
-    Request request;
-    std::vector<Array> inputs;
-  };
   class Lease;
-
-  void bind_inputs(Slot& slot, nb::handle inputs) const;
-  void bind_in_order(Slot& slot, const nb::tuple& arrays) const;
-  void bind_by_name(Slot& slot, nb::handle mapping) const;
-  void bind_next(Slot& slot, nb::handle object) const;
-  nb::list bind_new_outputs(Request& request) const;
 
   Model model_;
   /// Grows to the largest number of overlapping calls. The GIL guards it.
-  std::vector<std::unique_ptr<Slot>> idle_;
-  std::size_t slot_count_ = 0;
+  std::vector<std::unique_ptr<ArrayRequest>> idle_;
+  std::size_t request_count_ = 0;
 };
 
 }  // namespace isobit::python
