@@ -6,7 +6,11 @@ pkg_check_modules(FILE_FORMATS REQUIRED IMPORTED_TARGET libexif libturbojpeg>=2.
 
 add_executable(isobit_cli
   bench.cpp
+  compare.cpp
+  comparison.cpp
   devices.cpp
+  difference.cpp
+  feed.cpp
   files.cpp
   inputs.cpp
   inspect.cpp
@@ -17,7 +21,9 @@ add_executable(isobit_cli
   npy.cpp
   options.cpp
   outputs.cpp
+  pairing.cpp
   picture.cpp
+  picture_input.cpp
   resize.cpp
   run.cpp
   text.cpp)

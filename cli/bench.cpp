@@ -6,13 +6,12 @@
 #include <cstddef>
 #include <memory>
 #include <numeric>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "commands.h"
-#include "options.h"
+#include "feed.h"
 #include "text.h"
 #include "timing.h"
 
@@ -25,6 +24,7 @@ constexpr std::size_t kMaxProfileRuns = 101;
 
 struct BenchOptions {
   ModelOptions model;
+  FeedOptions feed{.allows_noise = true};
   double seconds = 1;
   std::size_t runs = 0;  ///< 0 leaves the count to `seconds`.
   std::size_t warmup = 3;
@@ -34,21 +34,9 @@ struct BenchOptions {
 struct Measurement {
   std::vector<double> milliseconds;  ///< Of each run, in ascending order.
   std::vector<LayerProfile> layers;  ///< With median times.
+  std::int64_t multiply_adds = 0;
+  Notes notes;
 };
-
-/// Noise over a byte's whole range, or in [-1, 1]. Wide integers may be indices, and stay zero.
-std::vector<std::byte> noise(const TensorInfo& tensor, std::mt19937& random) {
-  std::vector<std::byte> bytes(tensor.bytes());
-  if (tensor.dtype == DType::Float32 || tensor.dtype == DType::Float16) {
-    std::vector<float> real(tensor.elements());
-    std::uniform_real_distribution<float> uniform(-1, 1);
-    std::ranges::generate(real, [&] { return uniform(random); });
-    tensor.quantize(real, bytes);
-  } else if (tensor.scale != 0 || tensor.dtype == DType::UInt8 || tensor.dtype == DType::Int8) {
-    std::ranges::generate(bytes, [&] { return static_cast<std::byte>(random()); });
-  }
-  return bytes;
-}
 
 /// Interpolates between the two nearest samples, as NumPy does.
 double percentile(const std::vector<double>& sorted, double percent) {
@@ -59,14 +47,14 @@ double percentile(const std::vector<double>& sorted, double percent) {
 }
 
 std::vector<double> time_runs(Request& request, const BenchOptions& options) {
-  for (std::size_t run = 0; run < options.warmup; ++run) request.run();
+  for (std::size_t run = 0; run < options.warmup; ++run) timed_run(request, options.feed.timeout);
   std::vector<double> times;
   double total = 0;
   const auto enough = [&] {
     if (options.runs > 0) return times.size() == options.runs;
     return times.size() == kMaxRuns || (times.size() >= kMinRuns && total >= options.seconds * 1e3);
   };
-  while (!enough()) total += times.emplace_back(timed_run(request));
+  while (!enough()) total += times.emplace_back(timed_run(request, options.feed.timeout));
   std::ranges::sort(times);
   return times;
 }
@@ -75,6 +63,7 @@ std::vector<LayerProfile> median_profile(Request& request, std::size_t runs) {
   std::vector<LayerProfile> layers;
   std::vector<std::vector<double>> seconds;
   for (std::size_t run = 0; run < runs; ++run) {
+    request.reset();  // State could send runs down different branches.
     layers = request.profile();
     seconds.resize(layers.size());
     for (std::size_t i = 0; i < layers.size(); ++i) seconds[i].push_back(layers[i].seconds);
@@ -86,17 +75,13 @@ std::vector<LayerProfile> median_profile(Request& request, std::size_t runs) {
   return layers;
 }
 
-Measurement measure(const Model& model, const BenchOptions& options) {
-  std::mt19937 random(0);
-  std::vector<std::vector<std::byte>> inputs(model.inputs().size());
-  Request request = model.request();
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    inputs[index] = noise(model.inputs()[index], random);
-    request.bind_input(index, {model.inputs()[index].dtype, inputs[index]});
-  }
+Measurement measure(const Feed& feed, const BenchOptions& options) {
+  Request request = feed.request();
   Measurement result;
   result.milliseconds = time_runs(request, options);
   result.layers = median_profile(request, std::min(result.milliseconds.size(), kMaxProfileRuns));
+  // Unlike the summary, this leaves out untaken branches, and needs no shape known at load.
+  for (const LayerProfile& layer : result.layers) result.multiply_adds += layer.multiply_adds;
   return result;
 }
 
@@ -116,8 +101,8 @@ double gmacs(const LayerProfile& layer) {
   return ratio(static_cast<double>(layer.multiply_adds) / 1e9, layer.seconds);
 }
 
-double gmacs(const Model& model, const Measurement& result) {
-  const auto multiply_adds = static_cast<double>(model.summary().multiply_adds);
+double gmacs(const Measurement& result) {
+  const auto multiply_adds = static_cast<double>(result.multiply_adds);
   return ratio(multiply_adds / 1e6, percentile(result.milliseconds, 50));
 }
 
@@ -136,10 +121,14 @@ void print_layers(const std::vector<LayerProfile>& layers) {
 }
 
 void print_text(const Model& model, const ModelOptions& options, const Measurement& result) {
-  fmt::print("Layers (medians)\n");
+  print_notes(result.notes);
+  for (const TensorInfo& input : model.inputs()) {
+    fmt::print("Input {}  {}\n", printable(input.name), type_text(input));
+  }
+  fmt::print("\nLayers (medians)\n");
   print_layers(result.layers);
   fmt::print("\nLatency of {} runs on {}: {:.1f} GMAC/s\n", result.milliseconds.size(),
-             device_text(options.options.device, model.summary().threads), gmacs(model, result));
+             device_text(options.options.device, model.summary().threads), gmacs(result));
   Table table("<>");
   for (const auto& [name, value] : statistics(result.milliseconds)) {
     table.add({name, fmt::format("{:.3f} ms", value)});
@@ -166,9 +155,11 @@ Json measurement_json(const Model& model, const ModelOptions& options, const Mea
           {"threads", model.summary().threads},
           {"runs", result.milliseconds.size()},
           {"latency_ms", latency},
-          {"multiply_adds", model.summary().multiply_adds},
-          {"gmacs", gmacs(model, result)},
-          {"layers", layers}};
+          {"inputs", tensors_json(model.inputs())},
+          {"multiply_adds", result.multiply_adds},
+          {"gmacs", gmacs(result)},
+          {"layers", layers},
+          {"notes", result.notes}};
 }
 
 }  // namespace
@@ -177,6 +168,7 @@ void add_bench(CLI::App& app) {
   const auto options = std::make_shared<BenchOptions>();
   CLI::App& command = *app.add_subcommand("bench", "Time a model and each of its layers");
   options->model.add_to(command);
+  options->feed.add_to(command);
   auto* seconds = command.add_option("-s,--seconds", options->seconds, "How long to time for")
                       ->check(at_least(0))
                       ->capture_default_str();
@@ -189,8 +181,13 @@ void add_bench(CLI::App& app) {
   add_json_flag(command, options->json);
 
   command.callback([options] {
-    const Model model = options->model.load();
-    const Measurement result = measure(model, *options);
+    const Model loaded = options->model.load();
+    Notes notes;
+    const Metadata metadata = read_metadata(loaded, notes);
+    const Feed feed = make_feed(loaded, options->model, options->feed, metadata, notes);
+    const Model& model = feed.model;
+    Measurement result = measure(feed, *options);
+    result.notes = notes;
     if (options->json) {
       print_json(measurement_json(model, options->model, result));
     } else {

@@ -3,8 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <string_view>
 #include <utility>
 
@@ -12,7 +16,7 @@
 #include "files.h"
 #include "npy.h"
 #include "picture.h"
-#include "resize.h"
+#include "picture_input.h"
 #include "text.h"
 
 namespace isobit::cli {
@@ -40,12 +44,6 @@ std::optional<std::size_t> named_input(const std::string& argument,
        argument.substr(0, equals), input_names(inputs));
 }
 
-std::vector<std::byte> quantized(const TensorInfo& tensor, std::span<const float> real) {
-  std::vector<std::byte> bytes(tensor.bytes());
-  tensor.quantize(real, bytes);
-  return bytes;
-}
-
 template <class T>
 std::vector<float> as_floats(const std::vector<std::byte>& bytes) {
   std::vector<float> real(bytes.size() / sizeof(T));
@@ -60,80 +58,42 @@ std::vector<float> as_floats(const std::vector<std::byte>& bytes) {
 Input from_array(Array array, const TensorInfo& tensor, const InputOptions& options) {
   const auto mismatch = [&](std::string_view what, std::string_view advice) {
     fail("wrong {}: the array is {}, but input '{}' is {}{}", what,
-         type_text(array.dtype, array.shape), tensor.name, type_text(tensor), advice);
+         type_text(array.dtype, array.shape), tensor.name,
+         type_text(to_string(tensor.dtype), tensor.declared_shape.value_or(tensor.shape)), advice);
   };
-  if (array.shape != tensor.shape) mismatch("shape", "");
-  if (array.dtype == to_string(tensor.dtype)) return {std::move(array.bytes)};
+  if (!takes_shape(tensor, array.shape)) mismatch("shape", "");
+  if (array.dtype == to_string(tensor.dtype)) return {array.shape, std::move(array.bytes)};
 
   if (array.dtype != "float32" && array.dtype != "float64") mismatch("type", "");
   if (!options.quantize) mismatch("type", "; pass --quantize to convert real values to it");
-  return {quantized(tensor, array.dtype == "float32" ? as_floats<float>(array.bytes)
+  return {array.shape,
+          quantized(tensor, array.dtype == "float32" ? as_floats<float>(array.bytes)
                                                      : as_floats<double>(array.bytes))};
 }
 
-struct PictureLayout {
-  std::size_t height;
-  std::size_t width;
-  std::size_t channels;
-  bool channels_first;
-};
-
-PictureLayout picture_layout(const TensorInfo& tensor) {
-  std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  if (shape.size() == 4 && shape[0] == 1) shape.erase(shape.begin());
-  const auto is_channels = [](std::size_t extent) { return extent == 1 || extent == 3; };
-  if (shape.size() == 3 && tensor.elements() > 0 && tensor.dtype != DType::Bool) {
-    if (is_channels(shape[2])) return {shape[0], shape[1], shape[2], false};
-    if (is_channels(shape[0])) return {shape[1], shape[2], shape[0], true};
-  }
-  fail("input '{}' is {}, which is not one picture of 1 or 3 channels; give it a .npy file",
-       tensor.name, type_text(tensor));
+std::optional<double> as_number(const std::string& argument) {
+  double value = 0;
+  const char* end = argument.data() + argument.size();
+  const auto [rest, error] = std::from_chars(argument.data(), end, value);
+  std::error_code ignored;
+  if (error != std::errc() || rest != end || std::filesystem::exists(argument, ignored)) return {};
+  return value;
 }
 
-Normalization choose_normalization(const TensorInfo& tensor, const PictureLayout& layout,
-                                   const InputOptions& options, const Normalization* declared,
-                                   Notes& notes) {
-  // A plain uint8 input takes the pixels themselves, whatever the float original needed.
-  const bool use_declared =
-      declared != nullptr && (tensor.dtype != DType::UInt8 || tensor.scale != 0);
-  Normalization chosen = use_declared
-                             ? *declared
-                             : assume_normalization(tensor, layout.channels, layout.channels_first);
-  if (!options.mean.empty()) chosen.mean = options.mean;
-  if (!options.std.empty()) chosen.std = options.std;
-  concerning(fmt::format("normalisation of input '{}'", tensor.name),
-             [&] { chosen.check(layout.channels); });
-
-  if (declared == nullptr && (options.mean.empty() || options.std.empty())) {
-    const char* order = layout.channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB";
-    notes.push_back(fmt::format("the model does not say how to normalise '{}'; assumed {} with {}",
-                                tensor.name, order, chosen.text()));
+/// The input filled with one real value, such as a sample rate or a mask of ones.
+Input from_number(double value, const TensorInfo& tensor) {
+  if (!tensor.has_shape()) {
+    fail("input '{}' is {}, so a number needs {}", tensor.name, type_text(tensor),
+         shape_option_text(tensor));
   }
-  if (saturates(chosen, tensor, layout.channels)) {
-    notes.push_back(fmt::format("{} gives values that '{}' cannot hold, so the picture is clipped",
-                                chosen.text(), tensor.name));
+  const auto real = static_cast<float>(value);
+  float kept = 0;
+  tensor.dequantize(quantized(tensor, {&real, 1}), {&kept, 1});
+  if (!is_float(tensor) && tensor.scale == 0 && kept != value) {
+    fail("input '{}' is {}, and cannot be given this number exactly", tensor.name,
+         type_text(tensor));
   }
-  return chosen;
-}
-
-/// ITU-R BT.601, as in JPEG, Pillow and OpenCV.
-int luma(const std::uint8_t* rgb) {
-  return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
-}
-
-std::vector<float> normalized(const Picture& picture, const PictureLayout& layout,
-                              const Normalization& normalization, bool bgr) {
-  const std::size_t area = layout.width * layout.height;
-  std::vector<float> real(area * layout.channels);
-  for (std::size_t pixel = 0; pixel < area; ++pixel) {
-    const std::uint8_t* rgb = &picture.pixels[pixel * Picture::kChannels];
-    for (std::size_t c = 0; c < layout.channels; ++c) {
-      const int value = layout.channels == 1 ? luma(rgb) : rgb[bgr ? 2 - c : c];
-      real[layout.channels_first ? c * area + pixel : pixel * layout.channels + c] =
-          normalization.apply(static_cast<float>(value), c);
-    }
-  }
-  return real;
+  return {tensor.shape, quantized(tensor, std::vector(tensor.elements(), real))};
 }
 
 [[noreturn]] void fail_on_format(std::string_view file) {
@@ -164,9 +124,37 @@ std::vector<float> normalized(const Picture& picture, const PictureLayout& layou
 
 }  // namespace
 
-std::vector<std::string> assign_files(const std::vector<std::string>& arguments,
-                                      const std::vector<TensorInfo>& inputs) {
-  if (arguments.size() != inputs.size()) {
+bool is_float(const TensorInfo& tensor) {
+  return tensor.dtype == DType::Float32 || tensor.dtype == DType::Float16;
+}
+
+bool takes_shape(const TensorInfo& input, const Shape& shape) {
+  const auto fits = [](std::int64_t size, std::int64_t wanted) {
+    return size == wanted || wanted < 0;
+  };
+  return !input.declared_shape || std::ranges::equal(shape, *input.declared_shape, fits);
+}
+
+std::vector<std::byte> quantized(const TensorInfo& tensor, std::span<const float> real) {
+  std::vector<std::byte> bytes(real.size() * size_of(tensor.dtype));
+  tensor.quantize(real, bytes);
+  return bytes;
+}
+
+bool may_be_input(const std::string& argument) {
+  std::error_code ignored;
+  // A pipe can be read only once.
+  if (!std::filesystem::is_regular_file(argument, ignored)) return true;
+  std::array<char, 16> start{};
+  std::ifstream(argument, std::ios::binary).read(start.data(), start.size());
+  const std::string_view content(start.data(), start.size());
+  return is_npy(content) || is_picture(content);
+}
+
+std::vector<std::optional<std::string>> assign_files(const std::vector<std::string>& arguments,
+                                                     const std::vector<TensorInfo>& inputs,
+                                                     bool allows_fewer) {
+  if (arguments.size() > inputs.size() || (arguments.size() < inputs.size() && !allows_fewer)) {
     fail("the model needs one file for each of its inputs ({}), but got {}", input_names(inputs),
          arguments.size());
   }
@@ -181,25 +169,22 @@ std::vector<std::string> assign_files(const std::vector<std::string>& arguments,
       unnamed.push_back(argument);
     }
   }
-  std::vector<std::string> files;
-  files.reserve(inputs.size());
   auto next = unnamed.begin();
-  for (const auto& file : named) files.push_back(file ? *file : *next++);
-  return files;
+  for (auto& file : named) {
+    if (!file && next != unnamed.end()) file = *next++;
+  }
+  return named;
 }
 
 Input read_input(const std::string& path, const TensorInfo& tensor, const InputOptions& options,
                  const Normalization* declared, Notes& notes) {
   return concerning(path, [&]() -> Input {
+    if (const auto number = as_number(path)) return from_number(*number, tensor);
     const std::string file = read_file(path, kMaxInputFileBytes);
     if (is_npy(file)) return from_array(decode_npy(file), tensor, options);
     if (!is_picture(file)) fail_on_format(file);
 
-    const PictureLayout layout = picture_layout(tensor);
-    const Picture picture = resize(decode_picture(file, notes), layout.width, layout.height);
-    const auto normalization = choose_normalization(tensor, layout, options, declared, notes);
-    return {quantized(tensor, normalized(picture, layout, normalization, options.bgr)),
-            normalization};
+    return from_picture(file, tensor, options, declared, notes);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,19 +17,35 @@ struct InputOptions {
   std::vector<float> std;
   bool bgr = false;
   bool quantize = false;
+  /// What the sides that a picture decides are rounded to.
+  std::int64_t size_multiple = 1;
 };
 
 struct Input {
-  std::vector<std::byte> bytes;
-  std::optional<Normalization> normalization;  ///< The one applied, if the file was a picture.
+  Shape shape;
+  std::vector<std::byte> bytes = {};
+  std::optional<std::string> file = {};             ///< As the user gave it. Absent for noise.
+  std::optional<Normalization> normalization = {};  ///< The one applied, if the file was a picture.
+  bool has_pictures_size = false;
 };
 
-/// The file for each input. An argument is NAME=FILE, or a file for the first input still free.
-std::vector<std::string> assign_files(const std::vector<std::string>& arguments,
-                                      const std::vector<TensorInfo>& inputs);
+bool is_float(const TensorInfo& tensor);
 
-/// Turns a picture or a .npy file into `tensor`. `declared` is the normalisation in the model's
-/// metadata, or null.
+/// Whether the input's declared shape allows this one.
+bool takes_shape(const TensorInfo& input, const Shape& shape);
+
+std::vector<std::byte> quantized(const TensorInfo& tensor, std::span<const float> real);
+
+/// False for a file that holds neither a picture nor an array.
+bool may_be_input(const std::string& argument);
+
+/// The file for each input. An argument is NAME=FILE, or a file for the first input still free.
+std::vector<std::optional<std::string>> assign_files(const std::vector<std::string>& arguments,
+                                                     const std::vector<TensorInfo>& inputs,
+                                                     bool allows_fewer);
+
+/// Turns a picture, a .npy file or a number into `tensor`, in a shape that its declared one allows.
+/// `declared` is the normalisation in the model's metadata, or null.
 Input read_input(const std::string& path, const TensorInfo& tensor, const InputOptions& options,
                  const Normalization* declared, Notes& notes);
 

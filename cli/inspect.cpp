@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <memory>
@@ -19,11 +19,13 @@ struct InspectOptions {
 
 void print_tensors(std::string_view title, const std::vector<TensorInfo>& tensors) {
   fmt::print("\n{}\n", title);
-  Table table("<<<");
+  Table table("<<<<");
   for (const TensorInfo& tensor : tensors) {
     const std::string quantization =
         fmt::format("scale {}, zero point {}", tensor.scale, tensor.zero_point);
-    table.add({tensor.name, type_text(tensor), tensor.scale != 0 ? quantization : ""});
+    const Shape declared = tensor.declared_shape.value_or(tensor.shape);
+    const std::string in_file = declared != tensor.shape ? type_text("declared ", declared) : "";
+    table.add({tensor.name, type_text(tensor), tensor.scale != 0 ? quantization : "", in_file});
   }
   table.print();
 }
@@ -41,12 +43,36 @@ void print_ops(const Model& model) {
   table.print();
 }
 
+/// Why a model has no costs yet, and how to get them.
+void print_not_compiled(const Model& model) {
+  std::vector<std::string> options;
+  for (const TensorInfo& input : model.inputs()) {
+    if (!input.has_shape()) options.push_back(printable(shape_option_text(input)));
+  }
+  if (options.empty()) {
+    fmt::print(
+        "\nA shape depends on the data, so the model is compiled as it runs.\n"
+        "'isobit bench' shows its layers and arithmetic for given inputs.\n");
+  } else {
+    fmt::print(
+        "\nSizes are open, so the model is compiled when it first runs. For its costs, add\n  {}\n",
+        fmt::join(options, " "));
+  }
+}
+
 void print_text(const Model& model, const ModelOptions& options) {
   const Summary& summary = model.summary();
   fmt::print("{} ({})\n", printable(options.path), summary.format);
   print_tensors("Inputs", model.inputs());
   print_tensors("Outputs", model.outputs());
+  if (!summary.signatures.empty()) {
+    fmt::print("\nSignatures\n");
+    for (const std::string& name : summary.signatures) fmt::print("  {}\n", printable(name));
+  }
   print_ops(model);
+  if (summary.has_state)
+    fmt::print("\nThe model keeps state from one run of a request to the next.\n");
+  if (!summary.is_compiled) return print_not_compiled(model);
 
   fmt::print("\nOn {}\n", device_text(options.options.device, summary.threads));
   Table table("<<");
@@ -60,12 +86,6 @@ void print_text(const Model& model, const ModelOptions& options) {
   table.print();
 }
 
-Json tensors_json(const std::vector<TensorInfo>& tensors) {
-  Json result = Json::array();
-  for (const TensorInfo& tensor : tensors) result.push_back(tensor_json(tensor));
-  return result;
-}
-
 Json model_json(const Model& model, const ModelOptions& options) {
   const Summary& summary = model.summary();
   const Placement& placement = model.placement();
@@ -74,19 +94,26 @@ Json model_json(const Model& model, const ModelOptions& options) {
     nodes.push_back(
         {{"name", name}, {"op", op}, {"device", device.empty() ? Json() : Json(device)}});
   }
-  return {{"model", options.path},
-          {"device", options.options.device},
-          {"threads", summary.threads},
-          {"format", summary.format},
-          {"inputs", tensors_json(model.inputs())},
-          {"outputs", tensors_json(model.outputs())},
-          {"ops", summary.ops},
-          {"multiply_adds", summary.multiply_adds},
-          {"constant_bytes", summary.constant_bytes},
-          {"activation_bytes", summary.activation_bytes},
-          {"exact", placement.exact},
-          {"first_inexact_node", placement.exact ? Json() : Json(placement.first_inexact_node)},
-          {"nodes", nodes}};
+  const auto if_compiled = [&](Json value) {
+    return summary.is_compiled ? std::move(value) : Json();
+  };
+  return {
+      {"model", options.path},
+      {"device", options.options.device},
+      {"threads", summary.threads},
+      {"format", summary.format},
+      {"inputs", tensors_json(model.inputs())},
+      {"outputs", tensors_json(model.outputs())},
+      {"ops", summary.ops},
+      {"signatures", summary.signatures},
+      {"has_state", summary.has_state},
+      {"is_compiled", summary.is_compiled},
+      {"multiply_adds", if_compiled(summary.multiply_adds)},
+      {"constant_bytes", if_compiled(summary.constant_bytes)},
+      {"activation_bytes", if_compiled(summary.activation_bytes)},
+      {"exact", if_compiled(placement.exact)},
+      {"first_inexact_node", placement.exact ? Json() : if_compiled(placement.first_inexact_node)},
+      {"nodes", nodes}};
 }
 
 }  // namespace

@@ -34,6 +34,8 @@ int dispatch(int argc, char** argv) {
   add_run(app);
   add_inspect(app);
   add_bench(app);
+  int status = 0;
+  add_compare(app, status);
   add_devices(app);
   try {
     app.parse(argc, argv);
@@ -50,7 +52,7 @@ int dispatch(int argc, char** argv) {
   if (std::fflush(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
-  return 0;
+  return status;
 }
 
 }  // namespace

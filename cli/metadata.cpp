@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <cctype>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -45,9 +46,33 @@ Metadata convert(const schema::SubgraphMetadata& graph) {
   return metadata;
 }
 
+/// ONNX's own image properties, and those of the commonest exporter whose pixels run from 0 to 1.
+Metadata read_onnx_properties(const Model& model) {
+  const auto property = [&](std::string_view name) {
+    std::string value;
+    for (const std::byte each : model.metadata(name)) {
+      value += static_cast<char>(std::tolower(static_cast<int>(each)));
+    }
+    return value;
+  };
+  const std::map<std::string, Normalization> ranges = {{"nominalrange_0_255", {{0}, {1}}},
+                                                       {"normalized_0_1", {{0}, {255}}},
+                                                       {"normalized_1_1", {{127.5F}, {127.5F}}}};
+  std::string range = property("Image.NominalPixelRange");
+  if (range.empty() && property("author") == "ultralytics") range = "normalized_0_1";
+
+  Metadata metadata;
+  metadata.bgr = property("Image.BitmapPixelFormat") == "bgr8";
+  for (std::size_t index = 0; ranges.contains(range) && index < model.inputs().size(); ++index) {
+    metadata.normalizations[index] = ranges.at(range);
+  }
+  return metadata;
+}
+
 }  // namespace
 
 Metadata read_metadata(const Model& model, Notes& notes) {
+  if (model.summary().format == "onnx") return read_onnx_properties(model);
   const auto entry = model.metadata("TFLITE_METADATA");
   if (entry.empty()) return {};
   // The copy is aligned, which the entry need not be within the model's file.

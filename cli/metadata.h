@@ -11,10 +11,11 @@
 
 namespace isobit::cli {
 
-/// What a model's TFLite metadata says, by the position of the input or output.
+/// What a model's metadata says, by the position of the input or output.
 struct Metadata {
   std::map<std::size_t, Normalization> normalizations;
   std::map<std::size_t, std::string> label_files;  ///< Names for `read_packed_file`.
+  bool bgr = false;
 };
 
 /// Empty if the model has none. Damaged metadata is left out with a note: the model runs without.

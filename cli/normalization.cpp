@@ -9,6 +9,7 @@
 #include <span>
 
 #include "failure.h"
+#include "inputs.h"
 
 namespace isobit::cli {
 namespace {
@@ -73,7 +74,7 @@ std::string Normalization::text() const {
 
 Normalization assume_normalization(const TensorInfo& input, std::size_t channels,
                                    bool channels_first) {
-  if (input.dtype == DType::Float32 || input.dtype == DType::Float16) {
+  if (is_float(input)) {
     // The layout is the only hint, and tells of the framework that the model came from.
     if (channels == 1) return zero_to_one();
     return channels_first ? torchvision() : minus_one_to_one();

@@ -14,6 +14,9 @@ struct ModelOptions {
 
   void add_to(CLI::App& command);
   Model load() const { return isobit::load(path, options); }
+
+  /// An input of the loaded model, with `declared_shape` cut down to what these options leave open.
+  TensorInfo narrowed(TensorInfo input) const;
 };
 
 void add_json_flag(CLI::App& command, bool& json);

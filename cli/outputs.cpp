@@ -8,6 +8,8 @@
 #include <numeric>
 #include <utility>
 
+#include "inputs.h"
+
 namespace isobit::cli {
 namespace {
 
@@ -25,8 +27,7 @@ std::vector<std::size_t> best_of(const std::vector<float>& scores, std::size_t c
 
 bool holds_scores(const TensorInfo& tensor) {
   // Wide plain integers are indices or counts, such as the result of an arg max.
-  const bool real = tensor.scale != 0 || tensor.dtype == DType::Float32 ||
-                    tensor.dtype == DType::Float16 || tensor.dtype == DType::UInt8;
+  const bool real = tensor.scale != 0 || is_float(tensor) || tensor.dtype == DType::UInt8;
   const auto axes = std::ranges::count_if(tensor.shape, [](auto extent) { return extent != 1; });
   return real && axes == 1 && tensor.elements() > 1;
 }

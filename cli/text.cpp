@@ -10,6 +10,17 @@
 
 namespace isobit::cli {
 
+namespace {
+
+std::string shape_text(const Shape& shape, std::string_view separator, const char* open) {
+  std::vector<std::string> sizes(shape.size());
+  std::ranges::transform(shape, sizes.begin(),
+                         [&](std::int64_t size) { return size < 0 ? open : fmt::to_string(size); });
+  return fmt::to_string(fmt::join(sizes, separator));
+}
+
+}  // namespace
+
 std::string printable(std::string_view text) {
   // fmt writes a string literal. Its quotes, and the escapes that only they need, are taken off.
   const std::string literal = fmt::format("{:?}", text);
@@ -22,11 +33,20 @@ std::string printable(std::string_view text) {
 }
 
 std::string type_text(std::string_view dtype, const Shape& shape) {
-  return fmt::format("{}[{}]", dtype, fmt::join(shape, ","));
+  return fmt::format("{}[{}]", dtype, shape_text(shape, ",", "?"));
 }
 
 std::string type_text(const TensorInfo& tensor) {
   return type_text(to_string(tensor.dtype), tensor.shape);
+}
+
+std::string shape_option_text(const TensorInfo& input) {
+  return fmt::format("--shape {}={}", input.name,
+                     input.declared_shape ? shape_text(input.shape, "x", "N") : "NxN...");
+}
+
+void print_notes(const Notes& notes) {
+  for (const std::string& note : notes) fmt::print("Note: {}\n", printable(note));
 }
 
 std::string quantity_text(double value, std::string_view unit) {
@@ -44,8 +64,15 @@ Json tensor_json(const TensorInfo& tensor) {
   return {{"name", tensor.name},
           {"dtype", to_string(tensor.dtype)},
           {"shape", tensor.shape},
+          {"declared_shape", tensor.declared_shape ? Json(*tensor.declared_shape) : Json()},
           {"scale", float_json(tensor.scale)},
           {"zero_point", tensor.zero_point}};
+}
+
+Json tensors_json(const std::vector<TensorInfo>& tensors) {
+  Json result = Json::array();
+  for (const TensorInfo& tensor : tensors) result.push_back(tensor_json(tensor));
+  return result;
 }
 
 Json float_json(float value) { return std::strtod(fmt::to_string(value).c_str(), nullptr); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "isobit/tensor.h"
+#include "notes.h"
 
 namespace isobit::cli {
 
@@ -15,9 +16,14 @@ using Json = nlohmann::ordered_json;
 /// Escapes control characters and invalid UTF-8, so that text from a file cannot drive a terminal.
 std::string printable(std::string_view text);
 
-/// Such as "uint8[1,224,224,3]".
+/// Such as "uint8[1,224,224,3]". An open size is '?'.
 std::string type_text(std::string_view dtype, const Shape& shape);
 std::string type_text(const TensorInfo& tensor);
+
+/// Such as "--shape x=1x3xNxN", for an input with open sizes.
+std::string shape_option_text(const TensorInfo& input);
+
+void print_notes(const Notes& notes);
 
 /// Such as "1.51 MB", in powers of 1000.
 std::string quantity_text(double value, std::string_view unit);
@@ -26,6 +32,7 @@ std::string quantity_text(double value, std::string_view unit);
 std::string device_text(std::string_view device, int threads);
 
 Json tensor_json(const TensorInfo& tensor);
+Json tensors_json(const std::vector<TensorInfo>& tensors);
 
 /// A JSON number with the float's shortest digits: 0.1, not 0.10000000149.
 Json float_json(float value);

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-SUBCOMMANDS = ["run", "inspect", "bench", "devices"]
+SUBCOMMANDS = ["run", "inspect", "bench", "compare", "devices"]
 
 
 def best_label(report):
@@ -30,6 +30,12 @@ def test_help(cli, subcommand):
         ("run m x --top 0", "--top"),
         ("bench m --threads -1", "--threads"),
         ("bench m --seconds inf", "--seconds"),
+        ("bench m --shape 1x3", "NAME=1x3x640x640"),
+        ("bench m --shape x=1x", "NAME=1x3x640x640"),
+        ("bench m --shape x=1x-3", "NAME=1x3x640x640"),
+        ("bench m --shape x=1 --shape x=2", "second time"),
+        ("bench m --batch 0", "--batch"),
+        ("run m --timeout -1", "--timeout"),
         ("bench m --runs 3 --seconds 1", "excludes"),
     ],
 )
@@ -47,7 +53,7 @@ def test_unknown_device(cli):
     assert "abacus" in cli.error("inspect", cli.model((2,)), "--device", "abacus")
 
 
-@pytest.mark.parametrize("subcommand", ["run", "inspect", "bench"])
+@pytest.mark.parametrize("subcommand", ["run", "inspect", "bench", "compare"])
 def test_refuses_a_bad_model(cli, tmp_path, demo, subcommand):
     (tmp_path / "cut.tflite").write_bytes((demo / "shapes.tflite").read_bytes()[:9000])
     assert re.search("cut.tflite.*truncated", cli.error(subcommand, "cut.tflite"))
