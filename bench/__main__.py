@@ -7,11 +7,13 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench import chart, machine, table
+from bench import chart, machine, new_shapes, table
 from bench.check import Checker
 from bench.compare import Row, compare
+from bench.ports import Sizes
 from bench.runtimes import ISOBIT, PACKAGES, PEERS
 from bench.worker import RefusedError
 
@@ -22,6 +24,10 @@ def _positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
+
+
+def _positives(text: str) -> list[int]:
+    return list(dict.fromkeys(map(_positive, text.split(","))))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,11 +44,21 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "-t",
         "--threads",
-        type=lambda text: list(dict.fromkeys(map(_positive, text.split(",")))),
+        type=_positives,
         default="1,2",
         metavar="N,N",
         help="thread counts (default: %(default)s)",
     )
+    add(
+        "--tokens",
+        type=_positives,
+        default="16,128,384",
+        metavar="N,N",
+        help="sequence lengths, where a model leaves that open (default: %(default)s)",
+    )
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--check", action="store_true", help="only check the outputs, and time nothing")
+    instead("--new-shapes", action="store_true", help="only time what an unseen shape costs Isobit")
     add("--peer", action="append", choices=PACKAGES, help="only this peer; may be repeated")
     add("--rounds", type=_positive, default=9, help="turns for each runtime (default: %(default)s)")
     add("--turn", type=_positive, default=150, metavar="MS", help="of each (default: %(default)s)")
@@ -74,33 +90,80 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
+def _cases(name: str, path: Path, lengths: Sequence[int]) -> Iterator[tuple[str, Checker]]:
+    """One for each length if the model takes a sequence of tokens, or else just one."""
+    for tokens in lengths:
+        checker = Checker(path, Sizes(tokens=tokens))
+        if not checker.has_open_tokens:
+            yield name, checker
+            return
+        yield f"{name}, {tokens} tokens", checker
+
+
 def _measure(options: argparse.Namespace) -> tuple[list[Row], list[str]]:
     """The rows, and a note on each model that could not be checked."""
     rows, unchecked = [], []
-    for number, (name, path) in enumerate(options.models.items(), 1):
-        print(f"[{number}/{len(options.models)}] {name}", file=sys.stderr)
-        try:
-            checker = Checker(path)
-        except RefusedError as error:
-            unchecked.append(
-                f"- {name}: not timed, as no peer gives outputs to check against: {error}"
-            )
-            continue
-        if checker.tolerance >= 1:
-            unchecked.append(f"- {name}: too sensitive to rounding for the oracle to check")
+    schedule = {"rounds": options.rounds, "seconds": options.turn / 1000}
+    for number, (file, path) in enumerate(options.models.items(), 1):
+        print(f"[{number}/{len(options.models)}] {file}", file=sys.stderr)
         peers = [peer for peer in PEERS[path.suffix] if peer.runtime in (options.peer or PACKAGES)]
-        schedule = {"rounds": options.rounds, "seconds": options.turn / 1000}
-        rows += [
-            compare(name, peers, checker, threads=threads, **schedule)
-            for threads in options.threads
-        ]
+        if options.check:
+            peers = list({peer.runtime: peer for peer in reversed(peers)}.values())
+        try:
+            for name, checker in _cases(file, path, options.tokens):
+                if checker.is_blind:
+                    unchecked.append(
+                        f"- {name}: the oracle cannot check it, as its outputs are constant or"
+                        " too sensitive to rounding"
+                    )
+                rows += [
+                    compare(name, peers, checker, threads=threads, **schedule)
+                    for threads in options.threads
+                ]
+        except RefusedError as error:
+            unchecked.append(f"- {file}: left out, as no peer gives outputs to check: {error}")
     return rows, unchecked
 
 
-def main() -> int:
-    options = _parse_arguments()
-    # NumPy's own threads would spin in every worker as it starts.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+def _print_notes(rows: Sequence[Row], unchecked: list[str]) -> set[str]:
+    """Returns the kinds of Isobit's failures."""
+    if notes := table.failures(rows) + unchecked:
+        print("", *notes, sep="\n")
+    results = (result for row in rows for result in row.results)
+    return {each.failure for each in results if each.contender.runtime == ISOBIT} - {""}
+
+
+def _check(options: argparse.Namespace) -> bool:
+    options.rounds, options.threads = 0, options.threads[-1:]
+    rows, unchecked = _measure(options)
+    if rows:
+        print("Error against the oracle, relative to the spread of its outputs:\n")
+        print(table.agreement(rows))
+    return not _print_notes(rows, unchecked) and bool(rows)
+
+
+def _time_new_shapes(options: argparse.Namespace) -> bool:
+    import isobit
+
+    measured = False
+    for name, path in options.models.items():
+        for threads in options.threads:
+            try:
+                costs = new_shapes.measure(path, threads)
+            except isobit.Error as error:
+                print(f"{name}: refused: {error}\n")
+                break
+            if not costs:
+                break
+            print(f"{name}, {machine.count_threads(threads)}, milliseconds:\n")
+            print(new_shapes.report(costs), end="\n\n")
+            measured = True
+    if not measured:
+        print("No model that ran leaves a picture's sides or a sequence's length open.")
+    return measured
+
+
+def _time(options: argparse.Namespace) -> bool:
     peaks = {count: machine.measure_peak(options.peak_program, count) for count in options.threads}
     description = machine.describe(peaks)
     rows, unchecked = _measure(options)
@@ -114,10 +177,15 @@ def main() -> int:
             print("", table.averages(group), sep="\n")
         chart.draw(by_threads, "\n".join(description[:3]), options.chart)
         print(f"\nChart: {options.chart}")
-    if notes := table.failures(rows) + unchecked:
-        print("", *notes, sep="\n")
-    ours = (row.best(ISOBIT) for row in rows)
-    return int(not rows or any(result and result.failure == "wrong" for result in ours))
+    return "wrong" not in _print_notes(rows, unchecked) and bool(rows)
+
+
+def main() -> int:
+    options = _parse_arguments()
+    # NumPy's own threads would spin in every worker as it starts.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    task = _check if options.check else _time_new_shapes if options.new_shapes else _time
+    return 0 if task(options) else 1
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 One-step differences compound through a quantised network, so on an input that leaves it undecided
 two correct runtimes can be far apart. The check therefore picks an input on which the oracle and
-the format's usual runtime agree, and allows twice their distance where they never do.
+the format's usual runtime agree, and allows twice their distance where they never do. A float model
+has no such excuse, and is held much closer.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from bench.inputs import Array
+from bench.ports import Sizes
 from bench.runtimes import ORACLES, OUR_REFERENCE, PEERS, Contender, Job
 from bench.worker import Worker
 
 # As `distance` gives them. A constant output is at 1 or more.
 AGREEMENT = 0.1
 TOLERANCE = 0.5
+FLOAT_TOLERANCE = 1e-3
 SEEDS = range(8)
 
 
@@ -46,20 +49,27 @@ def _outputs(worker: Worker, contender: Contender, job: Job) -> list[Array]:
 class Checker:
     """Holds an input of one model and its right outputs. Raises RefusedError if there are none."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, sizes: Sizes | None = None) -> None:
         self._oracle, usual = ORACLES[path.suffix], PEERS[path.suffix][0]
         self._reference: list[Array] | None = None
         trials = []
         with closing(Worker()) as worker:
-            for job in (Job(path, seed=seed) for seed in SEEDS):
+            for job in (Job(path, seed=seed, sizes=sizes or Sizes()) for seed in SEEDS):
                 expected = _outputs(worker, self._oracle, job)
+                traits = worker.traits()
                 constant = all(len(np.unique(array)) == 1 < array.size for array in expected)
                 gap = distance(_outputs(worker, usual, job), expected)
                 trials.append((constant, gap, job, expected))
                 if gap <= AGREEMENT and not constant:
                     break
-        _, gap, self.job, self._expected = min(trials, key=lambda trial: trial[:2])
-        self.tolerance = max(TOLERANCE, 2 * gap)
+        is_constant, gap, self.job, self._expected = min(trials, key=lambda trial: trial[:2])
+        assert traits is not None
+        self.has_open_tokens = traits.has_open_tokens
+        self.tolerance = max(TOLERANCE if traits.is_quantised else FLOAT_TOLERANCE, 2 * gap)
+        self.is_blind = is_constant or self.tolerance >= 1
+
+    def error(self, outputs: Sequence[Array]) -> float:
+        return distance(outputs, self._expected)
 
     def fault(self, outputs: Sequence[Array], must_equal_reference: bool) -> str:
         """What is wrong with the outputs, if anything."""
@@ -69,8 +79,8 @@ class Checker:
                     self._reference = _outputs(worker, OUR_REFERENCE, self.job)
             if [each.tobytes() for each in outputs] != [each.tobytes() for each in self._reference]:
                 return "differs from the reference device"
-        error = distance(outputs, self._expected)
+        error = self.error(outputs)
         if error > self.tolerance:
             oracle = f"{self._oracle.runtime} ({self._oracle.setting})"
-            return f"relative error {error:.2f} against {oracle}"
+            return f"relative error {error:.2g} against {oracle}"
         return ""

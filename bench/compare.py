@@ -17,6 +17,8 @@ class Result:
     # "refused" or "wrong" if the contender has no time, and why.
     failure: str = ""
     reason: str = ""
+    # Its distance from the oracle, if it ran.
+    error: float | None = None
 
     @property
     def seconds(self) -> float:
@@ -29,6 +31,7 @@ class Row:
     threads: int
     results: list[Result]
     work: Work | None = None
+    tolerance: float = 0
 
     def best(self, runtime: str) -> Result | None:
         """The runtime's fastest setting, or else its first failure."""
@@ -63,14 +66,22 @@ def compare(
     rounds: int,
     seconds: float,
 ) -> Row:
-    row = Row(name, threads, [Result(contender) for contender in (OURS, *peers)])
+    """With no rounds, it only checks."""
+    row = Row(
+        name,
+        threads,
+        [Result(contender) for contender in (OURS, *peers)],
+        tolerance=checker.tolerance,
+    )
     with ExitStack() as stack:
         entrants = []
         for result in row.results:
             worker = stack.enter_context(closing(Worker()))
             try:
                 work = worker.open(result.contender, replace(checker.job, threads=threads))
-                result.reason = checker.fault(worker.outputs(), work is not None and work.exact)
+                outputs = worker.outputs()
+                result.error = checker.error(outputs)
+                result.reason = checker.fault(outputs, work is not None and work.exact)
             except RefusedError as error:
                 result.failure, result.reason = "refused", str(error)
                 continue

@@ -8,16 +8,16 @@ their inputs once and leave their outputs in place; Isobit is timed through the 
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from bench.inputs import Array, make_input
+from bench.inputs import Array
+from bench.ports import Port, Sizes
 
 # Both peers report their use to their makers unless stopped before they are imported. A module
 # entry of None makes the import fail, and OpenVINO then uses a stub that does nothing.
@@ -26,7 +26,6 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 ISOBIT = "Isobit"
 PACKAGES = {"LiteRT": "ai-edge-litert", "OpenVINO": "openvino", "ONNX Runtime": "onnxruntime"}
-OPEN_DIMENSION = 256
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,10 @@ class Job:
     path: Path
     threads: int = 1
     seed: int = 0
+    sizes: Sizes = field(default_factory=Sizes)
 
-    def input(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
-        return make_input(shape, dtype, self.seed)
+    def input(self, port: Port) -> Array:
+        return port.content(self.sizes, self.seed)
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,21 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Traits:
+    """What a peer finds in a model."""
+
+    is_quantised: bool
+    has_open_tokens: bool = False
+
+
+@dataclass(frozen=True)
 class Session:
     run: Callable[[], object]
     # Runs once more, and gives the results.
     outputs: Callable[[], Sequence[Array]]
     work: Work | None = None
+    # Only the oracles give it.
+    traits: Traits | None = None
 
 
 @dataclass(frozen=True)
@@ -63,12 +73,8 @@ class Contender:
     open: Callable[[Job], Session]
 
 
-def _fixed_shape(dimensions: Sequence[object]) -> list[int]:
-    """Where the file leaves a size open, the batch is 1 and the others are OPEN_DIMENSION."""
-    return [
-        size if isinstance(size, int) and size > 0 else OPEN_DIMENSION if axis else 1
-        for axis, size in enumerate(dimensions)
-    ]
+def _declared(dimensions: Iterable[object]) -> list[int]:
+    return [size if isinstance(size, int) and size > 0 else -1 for size in dimensions]
 
 
 def _in_place(run: Callable[[], object], read: Callable[[], Sequence[Array]]) -> Session:
@@ -79,17 +85,30 @@ def _in_place(run: Callable[[], object], read: Callable[[], Sequence[Array]]) ->
     return Session(run, outputs)
 
 
+def isobit_ports(model: Any) -> list[Port]:
+    return [Port(tensor.name, tensor.shape, tensor.dtype.name) for tensor in model.inputs]
+
+
 def open_isobit(job: Job, device: str = "cpu") -> Session:
     import isobit
 
-    model = isobit.load(job.path, device=device, threads=job.threads)
-    inputs = [job.input(tensor.shape, tensor.dtype) for tensor in model.inputs]
-    total = model.summary.multiply_adds
+    load = partial(isobit.load, job.path, device=device, threads=job.threads)
+    model = load()
+    ports = isobit_ports(model)
+    inputs = [job.input(port) for port in ports]
+    if any(-1 in port.shape for port in ports):
+        model = load(shapes={port.name: port.fixed_shape(job.sizes) for port in ports})
     layers = model.profile(inputs) if device == "cpu" else []
+    total = sum(layer.multiply_adds for layer in layers)
     in_float = sum(layer.multiply_adds for layer in layers if layer.output.startswith("float"))
     work = Work(total, "float32" if 2 * in_float > total else "int8", model.placement.exact)
     run = partial(model.run, inputs[0] if len(inputs) == 1 else inputs)
     return Session(run, run, work)
+
+
+def _litert_port(details: dict[str, Any]) -> Port:
+    shape = [int(size) for size in details["shape"]]
+    return Port(details.get("name", ""), shape, np.dtype(details["dtype"]).name)
 
 
 def open_litert_interpreter(
@@ -105,13 +124,17 @@ def open_litert_interpreter(
     )
     interpreter.allocate_tensors()
     for tensor in interpreter.get_input_details():
-        interpreter.set_tensor(
-            tensor["index"], job.input(tensor["shape"].tolist(), tensor["dtype"])
-        )
+        interpreter.set_tensor(tensor["index"], job.input(_litert_port(tensor)))
     outputs = interpreter.get_output_details()
-    return _in_place(
+    session = _in_place(
         interpreter.invoke, lambda: [interpreter.get_tensor(tensor["index"]) for tensor in outputs]
     )
+    if resolver == "AUTO":
+        return session
+    scales = (
+        each["quantization_parameters"]["scales"] for each in interpreter.get_tensor_details()
+    )
+    return replace(session, traits=Traits(any(map(len, scales))))
 
 
 def open_litert_compiled(job: Job, ynnpack: bool = False) -> Session:
@@ -121,8 +144,7 @@ def open_litert_compiled(job: Job, ynnpack: bool = False) -> Session:
     model = CompiledModel.from_file(str(job.path), options=options)
     inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
     for buffer in inputs:
-        details = buffer.get_tensor_details()
-        buffer.write(job.input(details["shape"], details["dtype"]))
+        buffer.write(job.input(_litert_port(buffer.get_tensor_details())))
 
     def read(buffer: Any) -> Array:
         details = buffer.get_tensor_details()
@@ -138,14 +160,15 @@ def open_openvino(job: Job) -> Session:
 
     core = openvino.Core()
     model = core.read_model(job.path)
-    model.reshape(
-        {
-            port: _fixed_shape(
-                [size.is_static and size.get_length() for size in port.partial_shape]
-            )
-            for port in model.inputs
-        }
-    )
+    ports = [
+        Port(
+            port.any_name,
+            _declared(size.is_static and size.get_length() for size in port.partial_shape),
+            port.element_type.to_dtype().name,
+        )
+        for port in model.inputs
+    ]
+    model.reshape({index: port.fixed_shape(job.sizes) for index, port in enumerate(ports)})
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
@@ -154,8 +177,8 @@ def open_openvino(job: Job) -> Session:
         "NUM_STREAMS": 1,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    for tensor in request.input_tensors:
-        tensor.data[...] = job.input(list(tensor.shape), tensor.data.dtype)
+    for tensor, port in zip(request.input_tensors, ports, strict=True):
+        tensor.data[...] = job.input(port)
     run = partial(request.infer, share_inputs=True, share_outputs=True)
     return _in_place(run, lambda: [tensor.data for tensor in request.output_tensors])
 
@@ -167,15 +190,37 @@ def open_onnxruntime(job: Job, exact_products: bool = False) -> Session:
     options.intra_op_num_threads = job.threads
     # Without VNNI, the default 8-bit product saturates.
     options.add_session_config_entry("session.x64quantprecision", str(int(exact_products)))
-    session = onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
-    binding = session.io_binding()
+    start = partial(
+        onnxruntime.InferenceSession, job.path, options, providers=["CPUExecutionProvider"]
+    )
+    session = start()
+    ports = []
+    named_sizes: dict[str, int] = {}
     for tensor in session.get_inputs():
         element = tensor.type.removeprefix("tensor(").removesuffix(")")
-        array = job.input(_fixed_shape(tensor.shape), "float32" if element == "float" else element)
-        binding.bind_ortvalue_input(tensor.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+        port = Port(
+            tensor.name, _declared(tensor.shape), {"float": "float32"}.get(element, element)
+        )
+        ports.append(port)
+        sizes = zip(tensor.shape, port.fixed_shape(job.sizes), strict=True)
+        named_sizes |= {name: size for name, size in sizes if isinstance(name, str) and name != "?"}
+    if named_sizes:
+        # It then folds shape arithmetic, as the others do.
+        for name, size in named_sizes.items():
+            options.add_free_dimension_override_by_name(name, size)
+        session = start()
+    binding = session.io_binding()
+    for port in ports:
+        value = onnxruntime.OrtValue.ortvalue_from_numpy(job.input(port))
+        binding.bind_ortvalue_input(port.name, value)
     for tensor in session.get_outputs():
         binding.bind_output(tensor.name)
-    return _in_place(partial(session.run_with_iobinding, binding), binding.copy_outputs_to_cpu)
+    opened = _in_place(partial(session.run_with_iobinding, binding), binding.copy_outputs_to_cpu)
+    # Op names are plain text in the file, in nested graphs and functions too.
+    content = job.path.read_bytes() if exact_products else b""
+    is_quantised = any(op in content for op in (b"uantizeLinear", b"QLinear", b"MatMulNBits"))
+    traits = Traits(is_quantised, any(port.has_open_tokens for port in ports))
+    return replace(opened, traits=traits) if exact_products else opened
 
 
 OURS = Contender(ISOBIT, "cpu", open_isobit)

@@ -54,6 +54,25 @@ def table(rows: Sequence[Row], peaks: Mapping[str, Peak]) -> str:
     return tabulate(lines, headers, "pipe", disable_numparse=True, colalign=alignment)
 
 
+def agreement(rows: Sequence[Row]) -> str:
+    """Each runtime's distance from the oracle, at its first setting."""
+
+    def cell(row: Row, runtime: str) -> str:
+        result = next((each for each in row.results if each.contender.runtime == runtime), None)
+        if result is None:
+            return ""
+        error = "" if result.error is None else f"{result.error:.2g}"
+        return f"{result.failure} {error}".strip()
+
+    runtimes = [name for name in (ISOBIT, *PACKAGES) if any(cell(row, name) for row in rows)]
+    lines = [
+        [row.model, *(cell(row, name) for name in runtimes), f"{row.tolerance:.2g}"] for row in rows
+    ]
+    alignment = ["left", *["right"] * (len(runtimes) + 1)]
+    headers = ["model", *runtimes, "allowed"]
+    return tabulate(lines, headers, "pipe", disable_numparse=True, colalign=alignment)
+
+
 def averages(rows: Sequence[Row]) -> str:
     ratios = [row.ratio for row in rows if row.ratio]
     if not ratios:

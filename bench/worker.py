@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bench.inputs import Array
-from bench.runtimes import Contender, Job, Session, Work
+from bench.runtimes import Contender, Job, Session, Traits, Work
 
 # Calls are timed in batches at least this long, so that reading the clock does not count.
 SHORTEST_SAMPLE = 100e-6
@@ -38,6 +38,9 @@ class Worker:
 
     def open(self, contender: Contender, job: Job) -> Work | None:
         return self._call(_open, contender, job)
+
+    def traits(self) -> Traits | None:
+        return self._call(_traits)
 
     def outputs(self) -> list[Array]:
         return self._call(_outputs)
@@ -88,6 +91,10 @@ def _open(contender: Contender, job: Job) -> Work | None:
     global _session
     _session = contender.open(job)
     return _session.work
+
+
+def _traits() -> Traits | None:
+    return _session.traits
 
 
 def _outputs() -> list[Array]:

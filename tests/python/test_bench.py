@@ -10,7 +10,9 @@ import pytest
 
 from bench.check import TOLERANCE, Checker, distance
 from bench.compare import Result, Row, compare
+from bench.ports import Port, Sizes
 from bench.runtimes import OURS, PEERS, Contender, Session
+from tflite_builder import FLOAT32, Builder
 
 ROOT = Path(__file__).parents[2]
 
@@ -61,6 +63,32 @@ def test_distance_tells_rounding_from_a_wrong_answer(wrong):
     expected = [np.uint8([0, 250, 5, 0])]
     assert distance([np.uint8([1, 235, 18, 0])], expected) < TOLERANCE
     assert distance([np.array(wrong)], expected) > TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("declared", "dtype", "shape"),
+    [
+        ((-1, 3, -1, -1), "float32", (1, 3, 32, 64)),
+        ((1, -1, -1, 3), "uint8", (1, 32, 64, 3)),
+        ((-1, 1, 224, 224), "float32", (1, 1, 224, 224)),
+        ((-1, -1), "int64", (1, 7)),
+        ((-1, -1), "float32", (1, 576)),
+        ((2, -1, 128), "float32", (2, 1, 128)),
+    ],
+)
+def test_open_sizes_follow_the_kind_of_input(declared, dtype, shape):
+    content = Port("x", declared, dtype).content(Sizes(32, 64, 7), seed=0)
+    assert (content.shape, content.dtype) == (shape, dtype)
+
+
+def test_a_float_model_is_held_close(tmp_path):
+    b = Builder()
+    path = tmp_path / "float.tflite"
+    path.write_bytes(b.finish(b.op("LOGISTIC", [b.input((1, 64), FLOAT32)])))
+    checker = Checker(path)
+    (output,) = OURS.open(checker.job).outputs()
+    assert not checker.fault([output], must_equal_reference=False)
+    assert "relative error" in checker.fault([output * 1.01], must_equal_reference=False)
 
 
 def test_the_peers_telemetry_is_off(tmp_path):
