@@ -30,6 +30,7 @@ isobit_add_layer(isobit_graph
     graph/compose/indexing.cpp
     graph/compose/layout.cpp
     graph/compose/normalization.cpp
+    graph/compose/quantized_constant.cpp
     graph/compose/rearrange.cpp
     graph/compose/recurrent.cpp
     graph/compose/signal.cpp
@@ -64,7 +65,9 @@ isobit_add_layer(isobit_passes
     passes/add_batch.cpp
     passes/compose_copies.cpp
     passes/fold_neighbors.cpp
+    passes/fold_quantization.cpp
     passes/optimize.cpp
+    passes/quantized_values.cpp
     passes/rewriter.cpp
     passes/simplify_layout.cpp
     passes/store_activations.cpp

@@ -11,6 +11,7 @@ void optimize(Graph& graph) {
       *nested = std::move(copy);
     }
   }
+  fold_quantization(graph);
   simplify_layout(graph);
   // Clamps go into their producers first, where they are free, rather than into a later table.
   fold_neighbors(graph);

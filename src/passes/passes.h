@@ -2,12 +2,16 @@
 
 #include "graph/graph.h"
 
-// Rewrites that hold for every device. None changes the bytes of an exact node.
+// Rewrites that hold for every device. None but the first changes the bytes of an exact node.
 
 namespace isobit {
 
 /// Runs the passes below in order, and verifies the result.
 void optimize(Graph& graph);
+
+/// Turns dequantise, float op, quantise into the integer op. That rounds as the op does, so a
+/// result may move by one step, alike on every device.
+void fold_quantization(Graph& graph);
 
 /// Merges chains of copies and reshapes, and moves transposes towards the outputs until they
 /// meet their inverses.
