@@ -158,7 +158,7 @@ std::span<const std::byte> Model::metadata(std::string_view name) const {
 
 Model load(const std::filesystem::path& path, const Options& options) {
   const auto open = [&] {
-    const ImportSettings settings{path.parent_path(), options.signature};
+    const ImportSettings settings{path, options.signature};
     return Model(std::make_shared<Model::Impl>(SharedBytes::map_file(path), settings, options));
   };
   return public_call([&] { return in_context([&] { return path.string(); }, open); });

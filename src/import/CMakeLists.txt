@@ -1,6 +1,23 @@
 isobit_add_layer(isobit_import
   SOURCES
     model_file.cpp
+    onnx/context.cpp
+    onnx/control_ops.cpp
+    onnx/elementwise_ops.cpp
+    onnx/external_data.cpp
+    onnx/layout_ops.cpp
+    onnx/link.cpp
+    onnx/matrix_ops.cpp
+    onnx/normalization_ops.cpp
+    onnx/onnx_file.cpp
+    onnx/quantized_ops.cpp
+    onnx/reader.cpp
+    onnx/recurrent_ops.cpp
+    onnx/reduction_ops.cpp
+    onnx/resize_ops.cpp
+    onnx/scaling.cpp
+    onnx/tensors.cpp
+    onnx/window_ops.cpp
     tflite/context.cpp
     tflite/elementwise_ops.cpp
     tflite/layer_ops.cpp
@@ -8,4 +25,6 @@ isobit_add_layer(isobit_import
     tflite/reader.cpp
     tflite/tflite_file.cpp
   USES isobit_graph)
+find_path(ISOBIT_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
+target_include_directories(isobit_import SYSTEM PRIVATE ${ISOBIT_PROTOZERO_INCLUDE})
 isobit_add_schema(isobit_import tflite/schema.fbs)

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graph/text.h"
+#include "import/onnx/onnx_file.h"
 #include "import/tflite/tflite_file.h"
 
 namespace isobit {
@@ -30,10 +31,13 @@ std::unique_ptr<const ModelFile> open_model_file(const SharedBytes& bytes,
   const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   require(!content.empty(), "the file is empty");
   if (tflite::has_identifier(bytes.span())) return tflite::open(bytes, settings);
+  require(content.size() < 8 || content.substr(4, 4) != "ORTM",
+          "not a TFLite or ONNX model, but one in ONNX Runtime's own format; use the .onnx file");
+  if (onnx::has_first_field(bytes.span())) return onnx::open(bytes, settings);
   for (const auto& [start, what] : kLookalikes) {
-    require(!content.starts_with(start), "not a TFLite model, but {}", what);
+    require(!content.starts_with(start), "not a TFLite or ONNX model, but {}", what);
   }
-  fail(ErrorCode::InvalidModel, "not a TFLite model: the identifier 'TFL3' is missing");
+  fail(ErrorCode::InvalidModel, "not a TFLite or ONNX model: it begins like neither");
 }
 
 }  // namespace isobit

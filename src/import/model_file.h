@@ -63,7 +63,7 @@ class ModelFile {
 
 struct ImportSettings {
   /// Where the file lies, for data that it keeps beside itself. Absent for a model from memory.
-  std::optional<std::filesystem::path> folder;
+  std::optional<std::filesystem::path> path;
   /// The entry point to use. Empty for the file's main one.
   std::string signature;
 };
