@@ -14,7 +14,7 @@ target_compile_options(nanobind-static PRIVATE -w)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/isobit)
 set_target_properties(_core PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
-foreach(file __init__.py __main__.py _error.py py.typed)
+foreach(file __init__.py __main__.py _error.py backend.py py.typed)
   configure_file(isobit/${file} ${package}/${file} COPYONLY)
 endforeach()
 
