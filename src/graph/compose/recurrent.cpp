@@ -1,8 +1,7 @@
 #include "graph/compose/recurrent.h"
 
-#include <numeric>
-
 #include "graph/compose/control.h"
+#include "graph/compose/indexing.h"
 #include "graph/compose/layout.h"
 #include "graph/ops/rules.h"
 
@@ -17,10 +16,8 @@ using Step = std::function<ValueIds(ValueId products, const ValueIds& states)>;
 /// bool [time, batch, 1]: whether a step lies within its sequence. Nothing if all do.
 std::optional<ValueId> live_steps(Builder& b, const Steps& steps, Index time, Index batch) {
   if (!steps.lengths || b.uniform(*steps.lengths) >= static_cast<double>(time)) return {};
-  Indices numbers(time);
-  std::iota(numbers.begin(), numbers.end(), 0);
   const ValueId lengths = reshape(b, cast(b, *steps.lengths, DType::Int64), {batch, 1});
-  return binary(b, Less, b.constant({DType::Int64, {time, 1, 1}}, numbers), lengths);
+  return binary(b, Less, positions(b, {time, 1, 1}, 0), lengths);
 }
 
 Recurrence recur(Builder& b, ValueId products, const ValueIds& initial, const Steps& steps,
@@ -33,7 +30,7 @@ Recurrence recur(Builder& b, ValueId products, const ValueIds& initial, const St
             "the state {} does not match a batch of {}", b.type(state), batch);
   }
   const auto in_order = [&](ValueId sequence) {
-    return steps.reversed ? slice(b, sequence, 0, {time - 1, time, -1}) : sequence;
+    return steps.reversed ? reverse(b, sequence, 0) : sequence;
   };
   const std::optional<ValueId> live = live_steps(b, steps, time, batch);
   const std::optional<ValueId> mask = live ? std::optional(in_order(*live)) : std::nullopt;
@@ -115,7 +112,7 @@ class LstmCell {
   LstmCell(Builder& builder, const Lstm& layer, const Element& x)
       : b(builder),
         layer_(layer),
-        sums_{x.quantized() ? Element(DType::Int16, 0x1p-12F, 0) : x},
+        sums_{x.quantized() ? Element(DType::Int16, kLstmSumScale, 0) : x},
         activations_{x.quantized() ? Element(DType::Int16, 0x1p-15F, 0) : x},
         gates_{&layer.forget, &layer.candidate, &layer.output} {
     if (layer.input) gates_.push_back(&*layer.input);

@@ -63,10 +63,13 @@ struct LstmGate : Gate {
   std::optional<ValueId> norm_gain;
 };
 
+/// The scale of a quantised LSTM's 16-bit sums.
+inline constexpr float kLstmSumScale = 0x1p-12F;
+
 /// cell = forget * cell + input * candidate, and hidden = projection(output * activation(cell)).
 ///
-/// With quantised x and states the layer is exact. Sums then have 16 bits, 12 of them after the
-/// point, and activations 15 after the point.
+/// With quantised x and states the layer is exact. Its activations then have 16 bits, 15 of them
+/// after the point.
 struct Lstm {
   /// If absent, it is one less the forget gate.
   std::optional<LstmGate> input;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "graph/compose/layout.h"
+#include "graph/compose/windows.h"
 #include "graph/ops/rules.h"
 
 namespace isobit {
@@ -142,7 +143,7 @@ ValueId transposed_conv(Builder& b, const TransposedConv& op, ValueId x, ValueId
           "the filter {} does not match the input {}", b.type(weights), b.type(x));
 
   std::vector<Phases> axes;
-  std::vector<Slide> slides;
+  Slides slides;
   for (Index axis = 1; axis < rank - 1; ++axis) {
     slides.push_back(axes.emplace_back(op.axes[axis - 1], b.shape(x)[axis], filter[axis]).slide);
   }
@@ -153,8 +154,7 @@ ValueId transposed_conv(Builder& b, const TransposedConv& op, ValueId x, ValueId
     const ValueId grouped = reshape(b, plain, {groups, filter[0] / groups});
     bias = reshape(b, tile(b, grouped, {1, b.shape(spread)[0] / filter[0]}), {-1});
   }
-  require_supported(slides.size() == 2, "a transposed convolution must have two spatial axes");
-  const ValueId y = conv(b, {slides[0], slides[1]}, x, spread, bias, target.element);
+  const ValueId y = conv_nd(b, slides, x, spread, bias, target.element);
   return interleave(b, clamp(b, y, op.bounds, target.ties), axes, groups);
 }
 
