@@ -15,10 +15,11 @@ import pytest
 
 import isobit
 from bench.inputs import make_input
-from real_models import EXACT_MODELS
+from real_models import EXACT_MODELS, PARTLY_EXACT_MODELS
 from tflite_builder import cut, op_name, unpack
 
 HASHES = Path(__file__).with_name("output_hashes.json")
+NAMES = [*EXACT_MODELS, *PARTLY_EXACT_MODELS]
 SEEDS = (0, 1)
 INSTRUCTION_SETS = {
     "x86_64": ["avx512vnni", "avxvnni", "avx2", "generic"],
@@ -26,11 +27,22 @@ INSTRUCTION_SETS = {
 }[platform.machine()]
 
 
-def variants(path):
+def exact_part(content, span):
+    model = unpack(content)
+    graph = model.subgraphs[0]
+    nodes, later = graph.operators[span], graph.operators[span.stop :] if span.stop else []
+    made = {index for node in nodes for index in node.outputs}
+    wanted = [*graph.outputs, *(index for node in later for index in node.inputs)]
+    return cut(model, nodes, nodes[0].inputs[:1], [index for index in wanted if index in made])
+
+
+def variants(folder, name):
     """The file, and a copy that ends before its last softmax or arg-max, as those hide errors."""
-    content = path.read_bytes()
+    content = (folder / name).read_bytes()
+    if name in PARTLY_EXACT_MODELS:
+        content = exact_part(content, PARTLY_EXACT_MODELS[name])
     found = {"outputs": content}
-    if path.suffix == ".tflite":
+    if name.endswith(".tflite"):
         model = unpack(content)
         graph = model.subgraphs[0]
         for position, node in enumerate(graph.operators):
@@ -61,17 +73,17 @@ def digests(results):
     }
 
 
-@pytest.fixture(scope="module", params=EXACT_MODELS)
+@pytest.fixture(scope="module", params=NAMES)
 def case(request, models):
-    return variants(models / request.param), json.loads(HASHES.read_text())[request.param]
+    return variants(models, request.param), json.loads(HASHES.read_text())[request.param]
 
 
 def test_reference_device(case):
     contents, committed = case
     results = run_all(contents, device="reference")
     assert digests(results) == committed
-    first, second = results.get("logits", results["outputs"])
-    assert not np.array_equal(first, second), "the inputs make no difference"
+    arrays = results.get("logits", results["outputs"])
+    assert not np.array_equal(arrays[0], arrays[len(arrays) // 2]), "the inputs make no difference"
 
 
 @pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
@@ -89,7 +101,5 @@ def test_cpu_device(case, instruction_set, monkeypatch):
 
 if __name__ == "__main__":
     folder = Path(os.environ["ISOBIT_MODELS"])
-    hashes = {
-        name: digests(run_all(variants(folder / name), device="reference")) for name in EXACT_MODELS
-    }
+    hashes = {name: digests(run_all(variants(folder, name), device="reference")) for name in NAMES}
     HASHES.write_text(json.dumps(hashes, indent=2) + "\n")

@@ -3,13 +3,22 @@
 import numpy as np
 import pytest
 
-from agreement import assert_near
+from agreement import SUM_ERROR, assert_near
 from bench.inputs import make_input
-from real_models import EXACT_MODELS
+from real_models import EXACT_MODELS, PARTLY_EXACT_MODELS
 from tflite_builder import cut, op_name, run_litert, unpack
 
+NAMES = [name for name in (*EXACT_MODELS, *PARTLY_EXACT_MODELS) if name.endswith(".tflite")]
 
-@pytest.mark.parametrize("name", [name for name in EXACT_MODELS if name.endswith(".tflite")])
+
+def tolerance(op, expected):
+    if expected.dtype.kind in "fc":
+        return 0 if op == "DEQUANTIZE" else SUM_ERROR * np.abs(expected).max()
+    # Indices and shapes have no steps: they must be equal.
+    return 1 if expected.dtype.itemsize <= 2 else 0
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_layers_are_within_one_step_of_litert(models, name):
     content = (models / name).read_bytes()
     model = unpack(content)
@@ -22,16 +31,12 @@ def test_layers_are_within_one_step_of_litert(models, name):
 
     faults = []
     for position, node in enumerate(graph.operators):
-        given = {index: litert.get_tensor(index) for index in node.inputs if index in computed}
-        # Computed int32 tensors are shapes, which must be known when a model is loaded.
-        shapes = {index: array for index, array in given.items() if array.dtype == np.int32}
-        fed = {index: array for index, array in given.items() if index not in shapes}
-        layer = cut(model, [node], list(fed), node.outputs, shapes)
+        fed = {index: litert.get_tensor(index) for index in node.inputs if index in computed}
+        layer = cut(model, [node], list(fed), node.outputs)
         expected = [np.asarray(litert.get_tensor(index)) for index in node.outputs]
-        # Indices, shapes and dequantised values have no steps: they must be equal.
-        tolerance = 1 if expected[0].dtype.itemsize == 1 else 0
+        limits = [tolerance(op_name(model, node), each) for each in expected]
         try:
-            assert_near(layer, list(fed.values()), expected, tolerance)
+            assert_near(layer, list(fed.values()), expected, limits)
         except AssertionError as error:
             faults.append(f"node {position} ({op_name(model, node)}): {error}")
     assert not faults, "\n".join(faults)

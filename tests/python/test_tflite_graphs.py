@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as s
 import isobit
 from agreement import assert_matches_litert, random_array
 from tflite_builder import FLOAT32, INT32, Builder, Type, pack, unpack
-from tflite_op_cases import quantised
+from tflite_case import quantised
 
 TO_NHWC, TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
 NCHW = (1, 6, 9, 8)

@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as s
 
 import isobit
 from isobit import ErrorCode
-from tflite_builder import FLOAT32, INT32, Builder, Type, pack, unpack
+from tflite_builder import FLOAT32, Builder, Type, pack, unpack
 
 INVALID, UNSUPPORTED = ErrorCode.INVALID_MODEL, ErrorCode.UNSUPPORTED
 
@@ -80,7 +80,10 @@ DAMAGE = [
     ("encoding", "zeroPoint", [300], INVALID, "zero point"),
     ("weights", "buffer", 77, INVALID, "77"),
     ("weights", "shape", [3, 3, 3, 8], INVALID, "bytes"),
-    ("weights", "sparsity", s.SparsityParametersT(), UNSUPPORTED, "sparse"),
+    ("weights", "sparsity", s.SparsityParametersT(), INVALID, "sparse"),
+    ("weights", "externalBuffer", 1, UNSUPPORTED, "another file"),
+    ("image", "type", s.TensorType.INT4, UNSUPPORTED, "only constants"),
+    ("image", "type", s.TensorType.COMPLEX64, UNSUPPORTED, "complex"),
     ("scales", "quantizedDimension", 3, INVALID, "scale"),
     ("scales", "zeroPoint", [0, 0], INVALID, "zero points"),
 ]

@@ -1,119 +1,20 @@
-"""One-node models that between them cover every op the TFLite importer takes."""
+"""One-node models that between them cover every TFLite op we take that calls no subgraph."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as s
 
-from agreement import random_array
-from tflite_builder import BOOL, FLOAT32, INT32, Builder, Type
+import tflite_index_cases
+import tflite_layer_cases
+import tflite_recurrent_cases
+from agreement import SUM_ERROR, random_array
+from tflite_builder import BOOL, FLOAT32, INT32, Type
+from tflite_case import IMAGE, Case, Operand, fixed, given, quantised, varying
 
-IMAGE = (2, 9, 11, 5)
 VALID = s.Padding.VALID
 RELU, RELU6 = s.ActivationFunctionType.RELU, s.ActivationFunctionType.RELU6
 RELU_N1_TO_1 = s.ActivationFunctionType.RELU_N1_TO_1
-
-
-@dataclass
-class Operand:
-    values: np.ndarray
-    type: Type
-    constant: bool = False
-
-
-@dataclass
-class Case:
-    """A list among `operands` is an int32 constant. `exact` allows no difference from LiteRT."""
-
-    op: str
-    operands: list
-    output: Type | None = None
-    options: object = None
-    exact: bool = False
-    count: int = 1
-    note: str = ""
-
-    @property
-    def inputs(self):
-        operands = (each for each in self.operands if isinstance(each, Operand))
-        return [each.values for each in operands if not each.constant]
-
-    @property
-    def name(self):
-        return "-".join(filter(None, [self.op, self.inputs[-1].dtype.name, self.note]))
-
-    def build(self):
-        b = Builder()
-
-        def tensor(operand):
-            if not isinstance(operand, Operand):
-                return operand
-            if operand.constant:
-                return b.constant(operand.values, operand.type)
-            return b.input(operand.values.shape, operand.type)
-
-        operands = [tensor(each) for each in self.operands]
-        b.op(self.op, operands, self.output, self.options, count=self.count)
-        return b.finish(*b.graph.operators[0].outputs, example=self.inputs)
-
-
-def quantised(dtype, scale, zero_point=0):
-    """`zero_point` is that of int8. uint8 gets the one that covers the same real range."""
-    return Type(dtype, scale, zero_point + (128 if dtype == "uint8" else 0))
-
-
-def varying(type_, shape=IMAGE, seed=0):
-    return Operand(random_array(shape, type_.dtype, seed), type_)
-
-
-def fixed(values, type_=INT32):
-    return Operand(np.asarray(values, type_.dtype), type_, constant=True)
-
-
-def weighted(op, scheme, input_shape, weight_shape, options, note, bias=True):
-    """A layer with weights, whose output scale leaves most results short of saturating."""
-    dtype = "uint8" if scheme == "uint8" else "int8"
-    axis = 3 if op == "DEPTHWISE_CONV_2D" else 0
-    channels = weight_shape[axis]
-    scale = np.linspace(0.002, 0.005, channels) if scheme == "per-channel" else 0.004
-    x = varying(quantised(dtype, 0.02, -9), input_shape)
-    weights = random_array(weight_shape, dtype, 1)
-    if dtype == "uint8":
-        operands = [x, fixed(weights, Type(dtype, scale, 119))]
-    else:
-        operands = [x, fixed(np.maximum(weights, -127), Type(dtype, scale, axis=axis))]
-    offsets = fixed(random_array(channels, "int16", 2) // 8, Type("int32", 0.02 * scale))
-    terms = math.prod(weight_shape) // channels
-    output = quantised(dtype, 0.01 * math.sqrt(terms), 11)
-    return Case(op, [*operands, offsets if bias else -1], output, options, note=f"{scheme}-{note}")
-
-
-def layer_cases(scheme):
-    windows = {
-        "pointwise": ((1, 1), {}),
-        "same": ((3, 3), {"fusedActivationFunction": RELU6}),
-        "strided": ((3, 4), {"strideH": 2, "strideW": 3, "fusedActivationFunction": RELU}),
-        "valid": ((5, 2), {"padding": VALID, "fusedActivationFunction": RELU_N1_TO_1}),
-        "dilated": ((3, 3), {"dilationHFactor": 2, "dilationWFactor": 3}),
-    }
-    for note, (size, settings) in windows.items():
-        settings = {"strideH": 1, "strideW": 1} | settings
-        yield weighted("CONV_2D", scheme, IMAGE, (19, *size, 5), s.Conv2DOptionsT(**settings), note)
-        for multiplier in (1, 3):
-            options = s.DepthwiseConv2DOptionsT(depthMultiplier=multiplier, **settings)
-            shape = (1, *size, 5 * multiplier)
-            yield weighted(
-                "DEPTHWISE_CONV_2D", scheme, IMAGE, shape, options, f"{note}-{multiplier}"
-            )
-    options = s.Conv2DOptionsT(strideH=1, strideW=1)
-    yield weighted("CONV_2D", scheme, (1, 7, 6, 12), (9, 3, 3, 4), options, "grouped")
-    for note, depth, options, bias in [
-        ("flattening", 55, s.FullyConnectedOptionsT(fusedActivationFunction=RELU), True),
-        ("keeping-axes", 5, s.FullyConnectedOptionsT(keepNumDims=True), True),
-        ("no-bias", 495, s.FullyConnectedOptionsT(), False),
-    ]:
-        yield weighted("FULLY_CONNECTED", scheme, IMAGE, (21, depth), options, note, bias)
 
 
 def image_cases(dtype):
@@ -267,14 +168,126 @@ def layout_cases(dtype):
     yield Case("SHAPE", [x], INT32, s.ShapeOptionsT(s.TensorType.INT32))
 
 
+def int16_cases():
+    x, y = varying(Type("int16", 2e-4)), varying(Type("int16", 1e-4), (11, 5), 1)
+    output, unit = Type("int16", 3e-4), Type("int16", 2**-15)
+    yield Case("ADD", [x, y], output, s.AddOptionsT(potScaleInt16=False))
+    yield Case("SUB", [x, y], output, s.SubOptionsT(potScaleInt16=False))
+    yield Case("MUL", [x, y], output, s.MulOptionsT(RELU))
+    yield Case("MEAN", [x, [1, 2]], y.type, s.ReducerOptionsT())
+    yield Case("LEAKY_RELU", [x], output, s.LeakyReluOptionsT(0.2))
+    for op in ("ABS", "RELU", "RELU6", "QUANTIZE"):
+        yield Case(op, [x], output)
+    yield Case("QUANTIZE", [x], Type("int8", 0.05, 3), note="to-int8")
+    yield Case("DEQUANTIZE", [x], FLOAT32, exact=True)
+    for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
+        yield Case(op, [x], None, s.Pool2DOptionsT(s.Padding.SAME, 2, 1, 3, 4))
+    yield Case("RESIZE_BILINEAR", [x, [23, 40]], None, s.ResizeBilinearOptionsT())
+    # LiteRT interpolates these in short tables. test_tflite_ops holds them to the real functions.
+    yield Case("LOGISTIC", [x], unit, error=8)
+    yield Case("TANH", [x], unit, error=8)
+    yield Case("SOFTMAX", [x], unit, s.SoftmaxOptionsT(1.0), error=8)
+
+
+def normalisation_cases():
+    x = varying(FLOAT32, (2, 3, 4, 37))
+    options = s.LocalResponseNormalizationOptionsT(2, 1.5, 0.1, 0.75)
+    # The reference kernel leaves out the last channel of each window.
+    yield Case("LOCAL_RESPONSE_NORMALIZATION", [x], None, options, error=SUM_ERROR, optimised=True)
+    yield Case("SOFTMAX", [x], None, s.SoftmaxOptionsT(0.5), error=SUM_ERROR)
+    yield Case("LOG_SOFTMAX", [x], error=SUM_ERROR)
+    yield Case("L2_NORMALIZATION", [x], None, s.L2NormOptionsT(), error=SUM_ERROR)
+    yield Case("MEAN", [x, [1, 2]], None, s.ReducerOptionsT(), error=SUM_ERROR)
+    for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"):
+        yield Case(op, [x], None, s.Pool2DOptionsT(s.Padding.SAME, 2, 1, 3, 2), error=SUM_ERROR)
+    options = s.ResizeBilinearOptionsT(halfPixelCenters=True)
+    yield Case("RESIZE_BILINEAR", [x, [7, 9]], None, options, error=SUM_ERROR)
+    for dtype in ("int8", "uint8"):
+        x = varying(quantised(dtype, 0.03, -7), (6, 37))
+        yield Case("L2_NORMALIZATION", [x], quantised(dtype, 1 / 128), s.L2NormOptionsT())
+        yield Case("LOG_SOFTMAX", [x], quantised(dtype, 1 / 16, 127))
+
+
+def signal_cases():
+    complex64 = Type("complex64")
+    for shape, lengths in [((3, 1, 400), [1, 512]), ((2, 5, 20), [8, 16]), ((2, 2), [2, 2])]:
+        operands = [varying(FLOAT32, shape), lengths]
+        yield Case("RFFT2D", operands, complex64, error=SUM_ERROR, note=f"{lengths}")
+    z = given(random_array((6, 8), "float32").view("complex64"), complex64)
+    for op in ("REAL", "IMAG", "COMPLEX_ABS", "CAST"):
+        yield Case(op, [z], FLOAT32)
+    yield Case("CAST", [varying(FLOAT32)], complex64, exact=True, note="to-complex")
+    yield Case("RESHAPE", [z, [3, -1]], exact=True)
+    yield Case("MUL", [z, given(z.values[0], complex64)], None, s.MulOptionsT())
+
+
+def other_plain_cases():
+    x, y = varying(FLOAT32), varying(FLOAT32, IMAGE, 1)
+    yield Case("ADD_N", [x, y, x])
+    yield Case("FAKE_QUANT", [x], None, s.FakeQuantOptionsT(-2.1, 3.7, 6))
+    yield Case("BUCKETIZE", [x], INT32, s.BucketizeOptionsT([-2, x.values.flat[0], 4]))
+    for op in ("LOGISTIC", "TANH", "HARD_SWISH", "ELU", "RELU6"):
+        yield Case(op, [x])
+    for op in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
+        yield Case(f"STABLEHLO_{op}", [x, y], exact=True, optimised=True)
+    bits = given(np.arange(-15, 15))
+    yield Case("STABLEHLO_AND", [bits, varying(INT32, 30)], optimised=True)
+    yield Case("STABLEHLO_SHIFT_LEFT", [bits, given(np.arange(30) // 2)], optimised=True)
+    yield Case("RANK", [x], INT32)
+    yield Case("ZEROS_LIKE", [x], exact=True)
+    yield Case("BITCAST", [x], Type("uint8"), exact=True, optimised=True)
+    yield Case("BITCAST", [varying(Type("int16"), (3, 2))], INT32, optimised=True)
+    yield Case("BROADCAST_ARGS", [given([3, 1, 5]), given([4, 1])])
+    yield Case("RANGE", [given(11), given(-4), given(-3)])
+    yield Case("RANGE", [given(each, FLOAT32) for each in (0.5, 2.3, 0.1)], exact=True)
+
+
+def rearranging_cases(dtype):
+    x = varying(quantised(dtype, 0.05, -7), (2, 6, 9, 8))
+
+    def moving(op, operands, options=None, **more):
+        return Case(op, operands, x.type, options, exact=True, **more)
+
+    yield moving("SPACE_TO_DEPTH", [x], s.SpaceToDepthOptionsT(3))
+    yield moving("DEPTH_TO_SPACE", [x], s.DepthToSpaceOptionsT(2))
+    yield moving("SPACE_TO_BATCH_ND", [x, [2, 5], [[1, 1], [0, 1]]])
+    yield moving("SPACE_TO_BATCH_ND", [varying(x.type, (2, 7, 3)), [4], [[1, 0]]], note="1d")
+    yield moving("BATCH_TO_SPACE_ND", [varying(x.type, (12, 3, 4, 5)), [2, 3], [[1, 0], [2, 1]]])
+    for mode in (s.MirrorPadMode.REFLECT, s.MirrorPadMode.SYMMETRIC):
+        operands = [x, [[1, 0], [5, 2], [0, 3], [1, 1]]]
+        yield moving("MIRROR_PAD", operands, s.MirrorPadOptionsT(mode), note=f"{mode}")
+    yield moving("REVERSE_V2", [x, [1, 2]])
+    yield moving("DILATE", [x, [1, 2, 3, 1], fixed(7, x.type)], optimised=True)
+    options = s.StablehloPadOptionsT([0, 2, -3, 0], [1, -1, 2, 0], [0, 1, 2, 0])
+    yield moving("STABLEHLO_PAD", [x, fixed(7, x.type)], options, optimised=True)
+    yield moving("SELECT", [given([True, False], BOOL), x, varying(x.type, x.values.shape, 1)])
+    plain = Type(dtype)
+    yield Case("MATRIX_DIAG", [varying(plain, (2, 3, 4))], exact=True)
+    for shape in [(2, 3, 5), (2, 5, 3)]:
+        operands = [varying(plain, shape), varying(plain, (2, 3), 1)]
+        yield Case("MATRIX_SET_DIAG", operands, exact=True, note=f"{shape}")
+
+
 CASES = [
-    *(case for scheme in ("per-channel", "per-tensor", "uint8") for case in layer_cases(scheme)),
     *(
         case
-        for family in (image_cases, reduction_cases, elementwise_cases, layout_cases)
+        for family in (
+            image_cases,
+            reduction_cases,
+            elementwise_cases,
+            layout_cases,
+            rearranging_cases,
+        )
         for dtype in ("int8", "uint8")
         for case in family(dtype)
     ),
     *int8_only_cases(),
+    *int16_cases(),
     *plain_cases(),
+    *other_plain_cases(),
+    *normalisation_cases(),
+    *signal_cases(),
+    *tflite_index_cases.CASES,
+    *tflite_layer_cases.CASES,
+    *tflite_recurrent_cases.CASES,
 ]

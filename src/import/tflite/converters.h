@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
@@ -8,13 +7,21 @@
 
 namespace isobit::tflite {
 
-/// Adds the nodes for one operator, and writes its outputs.
-using Converter = std::function<void(const OpContext&)>;
 /// By the name that `Reader::op_name` gives.
 using Converters = std::map<std::string, Converter, std::less<>>;
 
+/// All of those below.
+const Converters& converters();
+
+Converters control_converters();
+Converters detection_converters();
 Converters elementwise_converters();
-Converters layout_converters();
+Converters filter_converters();
+Converters index_converters();
 Converters layer_converters();
+Converters layout_converters();
+Converters rearranging_converters();
+Converters recurrent_converters();
+Converters signal_converters();
 
 }  // namespace isobit::tflite

@@ -1,59 +1,10 @@
+#include "graph/compose/indexing.h"
+#include "graph/compose/normalization.h"
 #include "graph/ops/rules.h"
 #include "import/tflite/converters.h"
 
 namespace isobit::tflite {
 namespace {
-
-/// Sets the strides and padding of a `Conv` or `Pool` over the first input.
-template <class Windowed, class Options>
-void place_window(const OpContext& c, const Options& options, Index height, Index width,
-                  Windowed& op) {
-  const Type& image = c.b.type(c.input(0));
-  require_rank(image, 4, "input");
-  op.vertical.stride = options.stride_h();
-  op.horizontal.stride = options.stride_w();
-  if (options.padding() == wire::Padding::SAME) {
-    op.vertical = op.vertical.padded_to_same(image.shape[1], height);
-    op.horizontal = op.horizontal.padded_to_same(image.shape[2], width);
-  }
-}
-
-template <class Options>
-void convolution(const OpContext& c) {
-  const auto& options = c.options<Options>();
-  ValueId weights = c.input(1);
-  require_rank(c.b.type(weights), 4, "filter");
-  if (std::is_same_v<Options, wire::DepthwiseConv2DOptions>) {
-    weights = transpose(c.b, weights, {3, 1, 2, 0});
-  }
-  Conv op{.vertical = {.dilation = options.dilation_h_factor()},
-          .horizontal = {.dilation = options.dilation_w_factor()}};
-  place_window(c, options, c.b.shape(weights)[1], c.b.shape(weights)[2], op);
-  c.output(conv(c.b, op, c.input(0), weights, c.optional_input(2), c.target().element),
-           options.fused_activation_function());
-}
-
-void fully_connected(const OpContext& c) {
-  const auto& options = c.options<wire::FullyConnectedOptions>();
-  require_supported(options.weights_format() == 0, "shuffled weights are not supported");
-  const ValueId weights = c.input(1);
-  require_rank(c.b.type(weights), 2, "weight matrix");
-  ValueId x = c.input(0);
-  if (!options.keep_num_dims()) x = reshape(c.b, x, {-1, c.b.shape(weights)[1]});
-  c.output(linear(c.b, x, weights, c.optional_input(2), c.target().element),
-           options.fused_activation_function());
-}
-
-Converter pool_op(Pool::Kind kind) {
-  return [kind](const OpContext& c) {
-    const auto& options = c.options<wire::Pool2DOptions>();
-    Pool op{kind, options.filter_height(), options.filter_width()};
-    place_window(c, options, op.height, op.width, op);
-    // LiteRT pools the stored values, whatever scale the output declares.
-    const ValueId pooled = c.b.add(op, {c.input(0)});
-    c.output(reinterpret(c.b, pooled, c.target().element), options.fused_activation_function());
-  };
-}
 
 /// Where the outputs of a resize fall along one axis.
 struct Sampling {
@@ -133,15 +84,65 @@ void softmax_op(const OpContext& c) {
   c.output(softmax(c.b, c.input(0), -1, c.options<wire::SoftmaxOptions>().beta(), c.target()));
 }
 
+/// For a quantised x, every sum is of integers, so that the result is exact.
+void l2_normalization(const OpContext& c) {
+  Builder& b = c.b;
+  const ValueId x = c.input(0);
+  const auto activation = c.options<wire::L2NormOptions>().fused_activation_function();
+  if (!b.element(x).quantized()) {
+    return c.output(lp_normalize(b, x, 2, {-1}, 1e-6F, c.target()), activation);
+  }
+  const ValueId steps = centred(b, x, DType::Int64);
+  const ValueId squares = binary(b, Binary::Kind::Mul, steps, steps);
+  const ValueId sum = reduce(b, Reduce::Kind::Sum, squares, {-1}, {DType::Int64});
+  const ValueId norm =
+      unary(b, Unary::Kind::Sqrt, clamp(b, cast(b, sum, DType::Float32), {.low = 1}));
+  c.output(binary(b, Binary::Kind::Div, cast(b, steps, DType::Float32), norm, c.target()),
+           activation);
+}
+
+/// log(sum(exp(x - top))) along the last axis of a quantised x, from tables and integer sums.
+ValueId exact_log_sum(Builder& b, ValueId x, ValueId top) {
+  const Element unit(DType::Int32, 0x1p-23F, 0);
+  const ValueId distances = cast(b, positions(b, {Table::size_for(b.dtype(x))}, 0), DType::Float32);
+  const ValueId exponents =
+      binary(b, Binary::Kind::Mul, distances, b.scalar(-b.element(x).scale(), DType::Float32));
+  const ValueId table = cast(b, unary(b, {Unary::Kind::Exp}, exponents, {unit}), DType::Int64);
+  const ValueId below =
+      binary(b, Binary::Kind::Sub, cast(b, top, DType::Int32), cast(b, x, DType::Int32));
+  const ValueId sum =
+      reduce(b, Reduce::Kind::Sum, gather(b, table, below, 0), {-1}, {DType::Int64});
+  // The sum's fourth root spans little enough for 16 bits, whose logarithm is then a table.
+  const ValueId real = binary(b, Binary::Kind::Mul, cast(b, sum, DType::Float32),
+                              b.scalar(unit.scale(), DType::Float32));
+  const float most =
+      std::sqrt(std::sqrt(static_cast<float>(std::max<Index>(b.shape(x).back(), 1))));
+  const ValueId root = unary(b, {Unary::Kind::Sqrt}, unary(b, Unary::Kind::Sqrt, real),
+                             {{DType::Int16, most / 32767, 0}});
+  const ValueId quarter = unary(b, {Unary::Kind::Log}, root, {{DType::Int16, 0x1p-12F, 0}});
+  return dequantize(b, reinterpret(b, quarter, {DType::Int16, 0x1p-10F, 0}));
+}
+
+void log_softmax_op(const OpContext& c) {
+  Builder& b = c.b;
+  const ValueId x = c.input(0);
+  if (!b.element(x).quantized()) return c.output(log_softmax(b, x, -1, c.target()));
+  const ValueId top = reduce(b, Reduce::Kind::Max, x, {-1}, {b.element(x)});
+  const ValueId offset = binary(b, Binary::Kind::Add, dequantize(b, top), exact_log_sum(b, x, top));
+  c.output(binary(b, Binary::Kind::Sub, dequantize(b, x), offset, c.target()));
+}
+
+void local_response(const OpContext& c) {
+  const auto& options = c.options<wire::LocalResponseNormalizationOptions>();
+  const LocalResponse op{options.radius(), options.radius(), options.alpha(), options.beta(),
+                         options.bias()};
+  c.output(local_response_norm(c.b, c.input(0), op, c.target()));
+}
+
 }  // namespace
 
 Converters layer_converters() {
   return {
-      {"CONV_2D", convolution<wire::Conv2DOptions>},
-      {"DEPTHWISE_CONV_2D", convolution<wire::DepthwiseConv2DOptions>},
-      {"FULLY_CONNECTED", fully_connected},
-      {"AVERAGE_POOL_2D", pool_op(Pool::Kind::Average)},
-      {"MAX_POOL_2D", pool_op(Pool::Kind::Max)},
       {"RESIZE_BILINEAR", resize<wire::ResizeBilinearOptions>},
       {"RESIZE_NEAREST_NEIGHBOR", resize<wire::ResizeNearestNeighborOptions>},
       {"MEAN", reduce_op(Reduce::Kind::Mean)},
@@ -154,6 +155,9 @@ Converters layer_converters() {
       {"ARG_MAX", arg_op(true)},
       {"ARG_MIN", arg_op(false)},
       {"SOFTMAX", softmax_op},
+      {"LOG_SOFTMAX", log_softmax_op},
+      {"L2_NORMALIZATION", l2_normalization},
+      {"LOCAL_RESPONSE_NORMALIZATION", local_response},
   };
 }
 

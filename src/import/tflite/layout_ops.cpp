@@ -131,23 +131,49 @@ void strided_slice(const OpContext& c) {
   c.output(reshape(c.b, slice(c.b, c.input(0), ranges), result));
 }
 
-void pad(const OpContext& c) {
-  const ValueId x = c.input(0);
-  const Indices pairs = c.integers(1);
-  Pad op;
-  for (std::size_t i = 0; i < pairs.size(); ++i)
-    (i % 2 == 0 ? op.before : op.after).push_back(pairs[i]);
-  const std::optional<ValueId> given = c.optional_input(2);
-  const Element& element = c.b.element(x);
-  const ValueId fill = given ? reinterpret(c.b, *given, element) : c.b.scalar(0, element);
-  c.output(c.b.add(std::move(op), {x, fill}));
+void rank_op(const OpContext& c) {
+  c.output(c.b.scalar(static_cast<double>(c.b.rank(c.input(0))), DType::Int32));
 }
 
-void gather(const OpContext& c) {
-  const auto& options = c.options<wire::GatherOptions>();
-  require_supported(options.batch_dims() == 0, "batch_dims is not supported");
+void zeros_like(const OpContext& c) {
+  c.output(filled(c.b, {c.target().element, c.b.shape(c.input(0))}, 0));
+}
+
+void broadcast_shapes(const OpContext& c) {
+  const Shape first = c.integers(0);
+  const Shape second = c.integers(1);
+  check_shape(first);
+  check_shape(second);
+  const Shape shape = broadcast(first, second);
+  c.output(c.b.constant({c.output_type().dtype(), {std::ssize(shape)}}, shape));
+}
+
+/// A wider type takes up the last axis, and a narrower one adds one.
+void bitcast(const OpContext& c) {
   const ValueId x = c.input(0);
-  c.output(c.b.add(Gather{resolve_axis(options.axis(), c.b.rank(x))}, {x, c.input(1)}));
+  const Element element = c.target().element;
+  const auto from = static_cast<Index>(size_of(c.b.dtype(x)));
+  const auto to = static_cast<Index>(size_of(element.dtype));
+  Shape shape = c.b.shape(x);
+  if (to < from) shape.push_back(from / to);
+  if (to > from && !shape.empty()) shape.pop_back();
+  c.output(c.b.add(Reshape{std::move(shape)}, {x}, element));
+}
+
+void range(const OpContext& c) {
+  const std::vector<double> numbers =
+      c.b.numbers(stack(c.b, {c.scalar(0), c.scalar(1), c.scalar(2)}, 0));
+  const double start = numbers[0];
+  const double step = numbers[2];
+  const DType dtype = c.output_type().dtype();
+  // LiteRT counts in the type of the values.
+  const auto rounded = [&](double n) { return is_float(dtype) ? static_cast<float>(n) : n; };
+  const double count = std::ceil(rounded(rounded(numbers[1] - start) / step));
+  require(count >= 0 && count <= kMaxElements, "steps of {} do not lead from {} to {}", step, start,
+          numbers[1]);
+  std::vector<double> values(static_cast<std::size_t>(count), start);
+  for (std::size_t i = 1; i < values.size(); ++i) values[i] = rounded(values[i - 1] + step);
+  c.output(c.b.constant({dtype, {std::ssize(values)}}, values));
 }
 
 void shape_op(const OpContext& c) {
@@ -165,14 +191,16 @@ void with_integers(const OpContext& c) {
 
 Converters layout_converters() {
   return {
+      {"BITCAST", bitcast},
+      {"BROADCAST_ARGS", broadcast_shapes},
       {"BROADCAST_TO", with_integers<broadcast_to>},
       {"CONCATENATION", concatenation},
+      {"DENSIFY", [](const OpContext& c) { c.output(c.input(0)); }},
       {"EXPAND_DIMS", with_integers<unsqueeze>},
       {"FILL", [](const OpContext& c) { c.output(broadcast_to(c.b, c.input(1), c.integers(0))); }},
-      {"GATHER", gather},
       {"PACK", pack},
-      {"PAD", pad},
-      {"PADV2", pad},
+      {"RANGE", range},
+      {"RANK", rank_op},
       {"RESHAPE", reshape_op},
       {"SHAPE", shape_op},
       {"SLICE", slice_op},
@@ -183,6 +211,7 @@ Converters layout_converters() {
       {"TILE", with_integers<tile>},
       {"TRANSPOSE", with_integers<transpose>},
       {"UNPACK", unpack},
+      {"ZEROS_LIKE", zeros_like},
   };
 }
 

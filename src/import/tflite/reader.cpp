@@ -1,13 +1,14 @@
 #include "import/tflite/reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 namespace isobit::tflite {
 namespace {
 
 constexpr std::uint32_t kSchemaVersion = 3;
+/// The most that a front end allows; compositions may use more.
+constexpr Index kMaxFileRank = kMaxRank / 2;
 
 DType dtype_of(wire::TensorType type) {
   using enum wire::TensorType;
@@ -15,11 +16,39 @@ DType dtype_of(wire::TensorType type) {
       {FLOAT32, DType::Float32}, {FLOAT16, DType::Float16}, {BOOL, DType::Bool},
       {INT8, DType::Int8},       {UINT8, DType::UInt8},     {INT16, DType::Int16},
       {UINT16, DType::UInt16},   {INT32, DType::Int32},     {UINT32, DType::UInt32},
-      {INT64, DType::Int64},     {UINT64, DType::UInt64}};
+      {INT64, DType::Int64},     {UINT64, DType::UInt64},   {INT4, DType::Int8},
+      {INT2, DType::Int8},       {UINT4, DType::UInt8},     {COMPLEX64, kComplex},
+      {RESOURCE, DType::Int32}};
   const auto known = kTypes.find(type);
   require_supported(known != kTypes.end(), "tensors of type {} ({}) are not supported",
                     wire::EnumNameTensorType(type), static_cast<int>(type));
   return known->second;
+}
+
+Element element_of(const wire::Tensor& tensor) {
+  Element element(dtype_of(tensor.type()));
+  const wire::QuantizationParameters* quantization = tensor.quantization();
+  // A wider type is a bias, whose scale follows from those of the input and the weights.
+  if (quantization == nullptr || !is_integer(element.dtype) || size_of(element.dtype) > 2 ||
+      quantization->details_as_BlockwiseQuantization() != nullptr) {
+    return element;
+  }
+  require_supported(quantization->details_type() == wire::QuantizationDetails::NONE,
+                    "custom and multi-axis quantisation are not supported");
+  const Index count = size(quantization->scale());
+  // A single scale of zero is how converters write "not quantised".
+  if (count == 0 || (count == 1 && quantization->scale()->Get(0) == 0)) return element;
+  const Indices zero_points = to_indices(quantization->zero_point());
+  require(zero_points.size() <= 1 || std::ssize(zero_points) == count,
+          "{} scales have {} zero points", count, zero_points.size());
+  element.scales.assign(quantization->scale()->begin(), quantization->scale()->end());
+  element.zero_points.resize(count);
+  for (Index i = 0; i < count && !zero_points.empty(); ++i) {
+    element.zero_points[i] = static_cast<std::int32_t>(std::clamp(
+        zero_points[zero_points.size() > 1 ? i : 0], lowest(DType::Int32), highest(DType::Int32)));
+  }
+  if (count > 1) element.axis = quantization->quantized_dimension();
+  return element;
 }
 
 }  // namespace
@@ -60,32 +89,23 @@ std::string Reader::op_name(const wire::Operator& op) const {
   return name.empty() ? text("builtin {}", static_cast<int>(builtin)) : name;
 }
 
-Element element_of(const wire::Tensor& tensor) {
-  Element element(dtype_of(tensor.type()));
-  const wire::QuantizationParameters* quantization = tensor.quantization();
-  // A wider type is a bias, whose scale follows from those of the input and the weights.
-  if (quantization == nullptr || !is_integer(element.dtype) || size_of(element.dtype) > 2) {
-    return element;
+int packed_bits(wire::TensorType type) {
+  if (type == wire::TensorType::INT2) return 2;
+  return type == wire::TensorType::INT4 || type == wire::TensorType::UINT4 ? 4 : 0;
+}
+
+Type type_of(const wire::Tensor& tensor) {
+  Type type{element_of(tensor), to_indices(tensor.shape())};
+  if (type.rank() > kMaxFileRank) {
+    fail(ErrorCode::LimitExceeded, "rank {} is past the limit of {}", type.rank(), kMaxFileRank);
   }
-  require_supported(quantization->details_type() == wire::QuantizationDetails::NONE,
-                    "block-wise and custom quantisation are not supported");
-  const Index count = size(quantization->scale());
-  const Index zero_points = size(quantization->zero_point());
-  // A single scale of zero is how converters write "not quantised".
-  if (count == 0 || (count == 1 && quantization->scale()->Get(0) == 0)) return element;
-  require(zero_points <= 1 || zero_points == count, "{} scales have {} zero points", count,
-          zero_points);
-  element.scales.assign(quantization->scale()->begin(), quantization->scale()->end());
-  element.zero_points.resize(count);
-  for (Index i = 0; i < count && zero_points > 0; ++i) {
-    // The verifier checks a vector's alignment to four bytes only.
-    std::int64_t zero_point = 0;
-    std::memcpy(&zero_point, quantization->zero_point()->Data() + 8 * (zero_points > 1 ? i : 0), 8);
-    element.zero_points[i] = static_cast<std::int32_t>(
-        std::clamp(zero_point, lowest(DType::Int32), highest(DType::Int32)));
-  }
-  if (count > 1) element.axis = quantization->quantized_dimension();
-  return element;
+  check_type(type);
+  return type;
+}
+
+std::string tensor_name(const wire::SubGraph& subgraph, Index index) {
+  std::string name = string_of(at(subgraph.tensors(), index, "tensor")->name());
+  return name.empty() ? text("tensor_{}", index) : name;
 }
 
 }  // namespace isobit::tflite

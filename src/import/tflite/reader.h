@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -24,8 +25,16 @@ auto at(const flatbuffers::Vector<T>* vector, Index index, std::string_view what
   return vector->Get(static_cast<flatbuffers::uoffset_t>(index));
 }
 
-inline Indices to_indices(const flatbuffers::Vector<std::int32_t>* vector) {
-  return vector != nullptr ? Indices(vector->begin(), vector->end()) : Indices();
+template <class Integer>
+Indices to_indices(const flatbuffers::Vector<Integer>* vector) {
+  Indices result(size(vector));
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    // The verifier checks a vector's alignment to four bytes only.
+    Integer value = 0;
+    std::memcpy(&value, vector->Data() + i * sizeof value, sizeof value);
+    result[i] = value;
+  }
+  return result;
 }
 
 inline std::string string_of(const flatbuffers::String* string) {
@@ -49,7 +58,17 @@ class Reader {
   const wire::Model* model_ = nullptr;
 };
 
-/// The type and quantisation that a tensor declares.
-Element element_of(const wire::Tensor& tensor);
+/// A complex64 is carried as one opaque element, so that the ops that only move data take it.
+inline constexpr DType kComplex = DType::UInt64;
+
+/// How many bits each value has, if that is fewer than eight. Otherwise 0.
+int packed_bits(wire::TensorType type);
+
+/// The type that a tensor declares. Packed integers count as 8-bit ones, a variable's handle as an
+/// int32, and block-wise scales are left out.
+Type type_of(const wire::Tensor& tensor);
+
+/// A tensor without a name goes by its index.
+std::string tensor_name(const wire::SubGraph& subgraph, Index index);
 
 }  // namespace isobit::tflite
