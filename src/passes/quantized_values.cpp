@@ -111,20 +111,15 @@ bool only_picks(const Rewriter& r, const Node& node) {
 }
 
 void sink_dequantization(Graph& graph) {
-  // Quantisers may give each reader of a value its own pair of conversions. Equal ones are merged.
-  std::multimap<ValueId, Node> conversions;
+  // Each reader of a value may have its own conversions and transposes. Equal ones are merged.
+  std::map<Fingerprint, ValueId> results;
   rewrite(graph, [&](Rewriter& r, const Node& node) -> std::optional<ValueId> {
-    const auto* conversion = node.as<Convert>();
-    if (conversion == nullptr) return sink(r, node);
-    for (auto [other, end] = conversions.equal_range(node.inputs[0]); other != end; ++other) {
-      const Node& twin = other->second;
-      if (twin.as<Convert>()->ties == conversion->ties &&
-          r.type(twin.output) == r.type(node.output)) {
-        return twin.output;
-      }
-    }
-    conversions.emplace(node.inputs[0], node);
-    return {};
+    if (!is_one_of<Convert, StridedCopy>(node.op)) return sink(r, node);
+    const Fingerprint key = Fingerprint::of(node.op, node.inputs, r.element(node.output));
+    if (const auto known = results.find(key); known != results.end()) return known->second;
+    const std::optional<ValueId> sunk = sink(r, node);
+    results[key] = sunk.value_or(node.output);
+    return sunk;
   });
 }
 

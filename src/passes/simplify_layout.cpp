@@ -41,8 +41,17 @@ std::optional<Indices> pending_order(Rewriter& r, ValueId x) {
   const Node* node = r.producer<StridedCopy>(unshaped(r, x));
   if (node == nullptr) return {};
   const auto whole = compose_copies(*node->as<StridedCopy>(), {r.shape(x), strides_of(r.shape(x))});
-  if (!whole || whole->shape != r.shape(x)) return {};
-  Indices order = source_order(*whole);
+  if (!whole) return {};
+  // An axis that the copy splits, as a channel shuffle does, lies where its outermost part does.
+  StridedCopy joined{r.shape(x), {}};
+  std::size_t part = 0;
+  for (const Index size : joined.shape) {
+    joined.strides.push_back(whole->strides[part]);
+    for (Index covered = whole->shape[part++]; covered < size; covered *= whole->shape[part++]) {
+      joined.strides.back() = std::max(joined.strides.back(), whole->strides[part]);
+    }
+  }
+  Indices order = source_order(joined);
   if (std::ranges::is_sorted(order)) return {};
   return order;
 }
