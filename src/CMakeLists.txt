@@ -33,6 +33,7 @@ isobit_add_layer(isobit_graph
     graph/compose/quantized_constant.cpp
     graph/compose/rearrange.cpp
     graph/compose/recurrent.cpp
+    graph/compose/sampling.cpp
     graph/compose/signal.cpp
     graph/compose/transposed_conv.cpp
     graph/compose/windows.cpp

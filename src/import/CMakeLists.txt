@@ -1,10 +1,12 @@
 isobit_add_layer(isobit_import
   SOURCES
     model_file.cpp
+    onnx/attention_ops.cpp
     onnx/context.cpp
     onnx/control_ops.cpp
     onnx/elementwise_ops.cpp
     onnx/external_data.cpp
+    onnx/indexing_ops.cpp
     onnx/layout_ops.cpp
     onnx/link.cpp
     onnx/matrix_ops.cpp
@@ -15,7 +17,9 @@ isobit_add_layer(isobit_import
     onnx/recurrent_ops.cpp
     onnx/reduction_ops.cpp
     onnx/resize_ops.cpp
+    onnx/sampling_ops.cpp
     onnx/scaling.cpp
+    onnx/signal_ops.cpp
     onnx/tensors.cpp
     onnx/window_ops.cpp
     tflite/complex.cpp

@@ -23,8 +23,10 @@ using Converters = std::map<std::string_view, Converter>;
 /// Every op, by the name in `FileNode::op`. docs/onnx.md lists the same.
 const Converters& converters();
 
+Converters attention_converters();
 Converters control_converters();
 Converters elementwise_converters();
+Converters indexing_converters();
 Converters layout_converters();
 Converters matrix_converters();
 Converters normalization_converters();
@@ -32,6 +34,8 @@ Converters quantized_converters();
 Converters recurrent_converters();
 Converters reduction_converters();
 Converters resize_converters();
+Converters sampling_converters();
+Converters signal_converters();
 Converters window_converters();
 
 }  // namespace isobit::onnx

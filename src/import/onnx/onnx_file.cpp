@@ -180,9 +180,10 @@ const Converters& converters() {
   static const Converters kAll = [] {
     Converters all;
     for (const auto list :
-         {control_converters, elementwise_converters, layout_converters, matrix_converters,
-          normalization_converters, quantized_converters, recurrent_converters,
-          reduction_converters, resize_converters, window_converters}) {
+         {attention_converters, control_converters, elementwise_converters, indexing_converters,
+          layout_converters, matrix_converters, normalization_converters, quantized_converters,
+          recurrent_converters, reduction_converters, resize_converters, sampling_converters,
+          signal_converters, window_converters}) {
       all.merge(list());
     }
     return all;
