@@ -67,6 +67,7 @@ isobit_add_layer(isobit_passes
     passes/compose_copies.cpp
     passes/fold_neighbors.cpp
     passes/fold_quantization.cpp
+    passes/fuse_float.cpp
     passes/optimize.cpp
     passes/quantized_values.cpp
     passes/rewriter.cpp

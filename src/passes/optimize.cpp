@@ -16,6 +16,8 @@ void optimize(Graph& graph) {
   // Clamps go into their producers first, where they are free, rather than into a later table.
   fold_neighbors(graph);
   store_activations_as(graph, DType::Int8);
+  // After the tables, so that what they hold does not depend on which patterns we know.
+  fuse_float(graph);
   fold_neighbors(graph);
   verify(graph);
 }

@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 
 // Rewrites that hold for every device. None but the first changes the bytes of an exact node.
+// Rewrites that hold for every device. None changes the bytes of an exact graph.
 
 namespace isobit {
 
@@ -24,6 +25,11 @@ void fold_neighbors(Graph& graph);
 /// Makes one table of each chain of elementwise ops from a narrow value to a narrow value, and
 /// drops or simplifies the tables that only copy or clamp.
 void tabulate(Graph& graph);
+
+/// Folds constant scales and offsets into float convolutions and normalisations, and makes one op
+/// of each activation or normalisation that an exporter has spelled out. It changes roundings, but
+/// only where the graph is not exact.
+void fuse_float(Graph& graph);
 
 /// Stores every quantised 8-bit activation as `storage`, Int8 or UInt8, shifting by 128 where the
 /// graph's inputs and outputs have the other. Leaves those shifts as tables.

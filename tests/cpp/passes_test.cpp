@@ -6,6 +6,7 @@
 
 #include "graph/compose/arithmetic.h"
 #include "graph/compose/layout.h"
+#include "support/harness.h"
 
 namespace isobit {
 namespace {
@@ -37,6 +38,8 @@ class Passes : public ::testing::Test {
     }
     return names;
   }
+
+  Passes() { b.begin_source({"node", "op"}); }
 
   Graph graph_;
   Builder b{graph_};  // NOLINT(readability-identifier-naming)
@@ -84,6 +87,57 @@ TEST_F(Passes, UnsignedActivationsAreShiftedOnlyAtTheEdges) {
             (Names{"Table", "Conv", "Conv", "Table"}));
   store_activations_as(graph_, DType::UInt8);
   EXPECT_EQ(graph_.nodes.size(), 2);
+}
+
+class FloatPasses : public Passes {
+ protected:
+  using enum Binary::Kind;
+
+  ValueId with(Binary::Kind kind, ValueId x, double number) {
+    return binary(b, kind, x, b.scalar(number, DType::Float32));
+  }
+  ValueId per_channel() {
+    return b.constant({DType::Float32, {4}}, std::vector{0.5, -2.0, 3.0, 1.5});
+  }
+
+  /// The same as `optimized`, having checked that the values hold.
+  Names fused(ValueId output) {
+    std::vector<double> values(b.type(0).elements());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = std::sin(static_cast<double>(i * i));
+    Graph original = graph_;
+    original.outputs = {{"", output}};
+    const std::vector<double> expected = testing::run_reference(original, {values});
+    Names names = optimized(output);
+    const std::vector<double> actual = testing::run_reference(graph_, {values});
+    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_NEAR(actual[i], expected[i], 1e-5);
+    return names;
+  }
+};
+
+TEST_F(FloatPasses, BatchNormAndSwishFold) {
+  const ValueId centred = binary(b, Sub, convolve(image(DType::Float32)), per_channel());
+  const ValueId y = binary(b, Add, per_channel(), binary(b, Div, centred, per_channel()));
+  EXPECT_EQ(fused(binary(b, Mul, y, unary(b, Unary::Kind::Sigmoid, y))), (Names{"Conv", "Unary"}));
+}
+
+TEST_F(FloatPasses, AScaleDoesNotPassAClamp) {
+  EXPECT_EQ(fused(with(Mul, clamp(b, convolve(image(DType::Float32)), {0, 1}), -2)),
+            (Names{"Conv", "Binary"}));
+}
+
+TEST_F(FloatPasses, SpelledOutLayerNormAndGeluAreOneOpEach) {
+  const auto mean = [&](ValueId x) {
+    return reduce(b, Reduce::Kind::Mean, x, {-1}, {DType::Float32});
+  };
+  const ValueId x = image(DType::Float32);
+  const ValueId centred = binary(b, Sub, x, mean(x));
+  const ValueId deviation =
+      unary(b, Unary::Kind::Sqrt, with(Add, mean(with(Pow, centred, 2)), 0.01));
+  const ValueId y = binary(
+      b, Add, binary(b, Mul, binary(b, Div, centred, deviation), per_channel()), per_channel());
+  const ValueId gate = with(Add, unary(b, Unary::Kind::Erf, with(Div, y, std::sqrt(2))), 1);
+  EXPECT_EQ(fused(with(Mul, binary(b, Mul, y, gate), 0.5)), (Names{"Normalize", "Unary"}));
 }
 
 TEST_F(Passes, TheVerifierRefusesABrokenGraph) {
