@@ -123,7 +123,7 @@ TEST_P(Conformance, Networks) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance,
-                         ::testing::Values(DType::Int8, DType::UInt8, DType::Float32),
+                         ::testing::Values(DType::Int8, DType::UInt8, DType::Int16, DType::Float32),
                          [](const auto& test) { return std::string(to_string(test.param)); });
 
 TEST(FloatConformance, Normalization) {

@@ -31,17 +31,25 @@ RandomGraph::RandomGraph(DType dtype) : dtype_(dtype), bulk_(draw(0, 1 << 30)) {
 
 Element RandomGraph::element(double spread) {
   if (!is_quantized()) return dtype_;
-  const Index low = lowest(dtype_);
+  const DType dtype = dtype_ == DType::Int16 && one_in(5) ? DType::Int8 : dtype_;
+  const Index low = lowest(dtype);
+  if (dtype == DType::Int16) spread /= 256;
   // Powers of two give ties, and a scale far too fine gives sums past the range of int32.
   const double scale = one_in(25)  ? spread * 1e-12
                        : one_in(4) ? std::exp2(std::round(std::log2(spread / 64)))
                                    : spread / static_cast<double>(draw(30, 200));
-  return {dtype_, static_cast<float>(std::clamp(scale, 1e-18, 1e12)),
+  if (dtype == DType::Int16) {
+    return {dtype, static_cast<float>(std::clamp(scale, 1e-18, 1e12)),
+            static_cast<std::int32_t>(one_in(6) ? draw(low, -low - 1) : 0)};
+  }
+  return {dtype, static_cast<float>(std::clamp(scale, 1e-18, 1e12)),
           static_cast<std::int32_t>(low + (one_in(2) ? draw(0, 255) : pick<Index>({0, 128, 255})))};
 }
 
 double RandomGraph::spread_of(ValueId x) const {
-  return is_quantized() ? 100.0 * b.element(x).scale() : 1;
+  return is_quantized() ? 0.4 * static_cast<double>(highest(b.dtype(x)) - lowest(b.dtype(x))) *
+                              b.element(x).scale()
+                        : 1;
 }
 
 Data RandomGraph::random_data(const Type& type) {
@@ -53,7 +61,7 @@ Data RandomGraph::random_data(const Type& type) {
     if (is_float(type.dtype())) {
       value = (byte + static_cast<double>(bulk_() % 1024) / 1024) / 128 - 1;
     } else {
-      value = is_8_bit(type.dtype()) ? low + byte : (byte - 128) * 97;
+      value = is_8_bit(type.dtype()) ? low + byte : byte * 257 - 32768;
     }
   }
   return encode(type, values);

@@ -14,7 +14,7 @@ inline bool one_in(Index count) { return draw(1, count) == count; }
 /// data comes from one drawn seed.
 class RandomGraph {
  public:
-  /// Int8 and UInt8 mean quantised activations.
+  /// Integer types mean quantised activations. Among int16 ones, some have 8 bits.
   explicit RandomGraph(DType dtype);
 
   const Graph& graph() const { return graph_; }
@@ -49,7 +49,7 @@ class RandomGraph {
   ValueId any_layer(ValueId x);
 
  private:
-  bool is_quantized() const { return is_8_bit(dtype_); }
+  bool is_quantized() const { return is_integer(dtype_); }
   /// An encoding whose range suits real values of about `spread`, with any zero point.
   Element element(double spread);
   double spread_of(ValueId x) const;

@@ -1,5 +1,6 @@
 // Compiled once for each instruction set, with its own flags.
 
+#include "devices/cpu/kernels/float_depthwise.h"
 #include "devices/cpu/kernels/float_reductions.h"
 #include "devices/cpu/kernels/movement.h"
 #include "devices/cpu/kernels/quantized_images.h"
@@ -7,6 +8,7 @@
 #include "devices/cpu/kernels/sliding_depthwise.h"
 #include "devices/cpu/kernels/sweep_math.h"
 #include "devices/cpu/kernels/sweep_preparation.h"
+#include "devices/cpu/kernels/wide_maps.h"
 
 #define ISOBIT_SPELL(name) #name
 #define ISOBIT_NAME_OF(isa) ISOBIT_SPELL(isa)
@@ -19,6 +21,7 @@ constexpr PlainKernels plain_kernels(std::integer_sequence<int, kUnary...> /*una
   return {
       .dense = float_sweep,
       .depthwise = run_sweep<FloatMath, true>,
+      .sliding_depthwise = float_sliding_depthwise,
       .reduce = {reduce_patch<Reduction::Sum>, reduce_patch<Reduction::Min>,
                  reduce_patch<Reduction::Max>, reduce_patch<Reduction::MaxOfNumbers>},
       .softmax = softmax,
@@ -63,6 +66,19 @@ extern constinit const KernelSet kKernels = {
             .quantize_even = quantize<false>,
             .quantize_away = quantize<true>,
             .requantize = requantize,
+        },
+    .wide =
+        {
+            .dense = run_sweep<WideOutput<PairMath>, false>,
+            .depthwise = run_sweep<WideOutput<PairMath>, true>,
+            .widening_dense = run_sweep<WideOutput<DotMath>, false>,
+            .average = wide_average,
+            .add = wide_add,
+            .multiply = wide_multiply,
+            .requantize = wide_requantize,
+            .look_up = look_up_each<std::int16_t, std::int16_t>,
+            .narrowing_look_up = look_up_each<std::int16_t, std::int8_t>,
+            .widening_look_up = look_up_each<Activation, std::int16_t>,
         },
     .plain = plain_kernels(std::make_integer_sequence<int, kUnaryFunctions>(),
                            std::make_integer_sequence<int, kBinaryFunctions>()),

@@ -94,22 +94,26 @@ struct Weave {
 
 inline constexpr Index kSmallestSegment = 16;
 
-/// One pass of a 3x3 depthwise filter along some rows. A vector is `segments` equal runs of
+/// One pass of a depthwise filter along some rows. For 8 bits, a vector is `segments` equal runs of
 /// channels, each from its own rows, so that it is full even when channels are few.
 struct Sliding {
-  /// For each block, in groups of four vectors: biases, multipliers, then for each pass and output
-  /// row the weights of three columns. Word i of the j-th vector of a group is for the channel at
-  /// byte 16 * (i / 4) + 4 * j + i % 4.
+  /// For each block of floats: a vector of biases, then one for each tap.
+  ///
+  /// For each block of 8 bits, in groups of four vectors: biases, multipliers, then for each pass
+  /// and output row the weights of three columns. Word i of the j-th vector of a group is for the
+  /// channel at byte 16 * (i / 4) + 4 * j + i % 4.
   const std::byte* packed = nullptr;
   /// Successive vectors of channels.
   Index blocks = 0;
   Index passes = 1;
-  /// 1, which gives two output rows from four input rows, or 2, which gives one from three.
+  /// 3, or for floats also 5.
+  Index size = 3;
+  /// 1 or 2. A 3x3 filter with no stride can give a second output row from a fourth input row.
   Index stride = 1;
   Index segments = 1;
 
   /// By row, then by segment.
-  const std::byte* inputs[4][4] = {};  // NOLINT(modernize-avoid-c-arrays)
+  const std::byte* inputs[5][4] = {};  // NOLINT(modernize-avoid-c-arrays)
   std::byte* outputs[2][4] = {};       // NOLINT(modernize-avoid-c-arrays)
   bool has_second_row = false;
 
@@ -123,6 +127,8 @@ struct Sliding {
   Index width = 0;
   Activation padding = 0;
   Saturation saturation;
+  float low = 0;
+  float high = 0;
 };
 
 /// `rows` by `columns` pixels, each of `channels` elements. Strides are in bytes.
@@ -146,8 +152,10 @@ struct MapParameters {
   /// The multiplier of a product, or the scale of a conversion.
   float scale = 0;
   Saturation saturation;
-  /// 256 entries, in the order of the key's bit patterns.
+  /// For bytes to bytes, in the order of the key's bit patterns. Otherwise from the lowest key up.
   const std::uint8_t* table = nullptr;
+  /// For the wide kernels, whether each input and then the output is int16, not an activation.
+  bool is_wide[3] = {};  // NOLINT(modernize-avoid-c-arrays)
   /// The constants of a float function, or the bounds of its result.
   float alpha = 0;
   float beta = 0;
@@ -244,6 +252,7 @@ struct PlainKernels {
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   void (*dense)(const Sweep&);
   void (*depthwise)(const Sweep&);
+  void (*sliding_depthwise)(const Sliding&);
   /// By `Reduction`. Multiplies the result by `factor`.
   void (*reduce[4])(const Patch&, float factor, std::byte* output);
   void (*softmax)(const std::byte* input, std::byte* output, Index lines, Index length);
@@ -289,6 +298,24 @@ struct QuantizedKernels {
   MapKernel requantize;
 };
 
+/// The wide `add` needs a larger shift than this.
+inline constexpr int kWideAddSplit = 10;
+
+/// The kernels for quantised tensors of which some are int16.
+struct WideKernels {
+  /// From int16 to int16. A word of weights is two int16, and for depthwise one and a zero. The
+  /// sums must fit 32 bits.
+  void (*dense)(const Sweep&);
+  void (*depthwise)(const Sweep&);
+  /// From 8-bit activations and weights to int16.
+  void (*widening_dense)(const Sweep&);
+  void (*average)(const Patch&, std::int32_t bias, float multiplier, const Saturation&,
+                  std::byte* output);
+  MapKernel add, multiply, requantize;
+  /// From int16 to 16 and to 8 bits, and from an activation to 16.
+  MapKernel look_up, narrowing_look_up, widening_look_up;
+};
+
 struct KernelSet {
   /// As `ISOBIT_ISA` spells it.
   const char* name;
@@ -300,6 +327,7 @@ struct KernelSet {
   float dot_cycles;
 
   QuantizedKernels quantized;
+  WideKernels wide;
   PlainKernels plain;
   /// Copies `rows` runs of `bytes` each.
   void (*copy_rows)(const std::byte* source, Index source_stride, std::byte* target,

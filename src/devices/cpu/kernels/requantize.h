@@ -57,6 +57,29 @@ class Requantizer {
   bool may_overflow_;
 };
 
+/// The same for one vector of words, which stay words. It serves either width of output.
+class WideRequantizer {
+ public:
+  explicit WideRequantizer(const Saturation& saturation)
+      : zero_point_(saturation.zero_point),
+        low_(saturation.low - zero_point_),
+        high_(saturation.high - zero_point_) {}
+
+  HWY_INLINE I32 finish(I32 steps) const {
+    return hn::Add(hn::Min(hn::Max(steps, hn::Set(kI32, low_)), hn::Set(kI32, high_)),
+                   hn::Set(kI32, zero_point_));
+  }
+
+  HWY_INLINE I32 finish(F32 steps) const {
+    return finish(round_to_words(hn::Min(steps, hn::Set(kF32, 0x1p20F))));
+  }
+
+ private:
+  std::int32_t zero_point_;
+  std::int32_t low_;
+  std::int32_t high_;
+};
+
 HWY_INLINE F32 scaled(I32 sum, F32 multiplier) {
   return hn::Mul(hn::ConvertTo(kF32, sum), multiplier);
 }

@@ -40,6 +40,7 @@ inline constexpr hn::ScalableTag<std::uint8_t> kU8;
 inline constexpr hn::ScalableTag<Activation> kQ8;
 /// The activations that widen to one vector of words.
 inline constexpr hn::Rebind<Activation, hn::ScalableTag<std::int32_t>> kQuarterQ8;
+inline constexpr hn::Rebind<std::int16_t, hn::ScalableTag<std::int32_t>> kHalfI16;
 
 using F32 = hn::Vec<hn::ScalableTag<float>>;
 using I32 = hn::Vec<hn::ScalableTag<std::int32_t>>;

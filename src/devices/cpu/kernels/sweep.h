@@ -65,7 +65,7 @@ HWY_INLINE void run_tile(const Math& math, const Sweep& sweep, const Panel& pane
     if constexpr (!kDepthwise && kVectors == kPanelVectors) ahead.advance();
     unroll<kPixels>([&](auto p) ISOBIT_INLINE {
       unroll<kVectors>([&](auto v) ISOBIT_INLINE {
-        const I32 words = kDepthwise ? load(kI32, pixels[p] + offset + v * kVectorBytes)
+        const I32 words = kDepthwise ? Math::channels(pixels[p] + offset, v)
                                      : hn::Set(kI32, read<std::int32_t>(pixels[p] + offset));
         sums[p][v] = Math::add(sums[p][v], Math::input(words), weights[v]);
       });

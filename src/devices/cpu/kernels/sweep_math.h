@@ -19,8 +19,15 @@ HWY_INLINE void store_words(D tag, const hn::Vec<D> (&sums)[kPixels][kVectors], 
   });
 }
 
+/// For arithmetic whose depthwise input has a word for each channel.
+struct WordChannels {
+  static HWY_INLINE I32 channels(const std::byte* pixel, int vector) {
+    return load(kI32, pixel + vector * kVectorBytes);
+  }
+};
+
 /// 8-bit activations by int8 weights.
-struct DotMath {
+struct DotMath : WordChannels {
   using Sum = I32;
   using Operand = Dot::Operand;
   /// The biases and the multipliers.
@@ -32,6 +39,50 @@ struct DotMath {
   static HWY_INLINE Sum add(Sum sum, const Operand& x, const Operand& w) {
     return Dot::add(sum, x, w);
   }
+};
+
+/// int16 activations by int16 weights, two to a word.
+struct PairMath {
+  using Sum = I32;
+  using Operand = I16;
+  static constexpr int kHeaderRows = 2;
+  static constexpr int kTile[4] = {4, 4, 4, 4};
+
+  static HWY_INLINE I32 channels(const std::byte* pixel, int vector) {
+    return hn::PromoteTo(kI32, load(kHalfI16, pixel + vector * kVectorBytes / 2));
+  }
+  static HWY_INLINE I16 input(I32 words) { return hn::BitCast(kI16, words); }
+  static HWY_INLINE I16 weights(I32 words) { return hn::BitCast(kI16, words); }
+  static HWY_INLINE I32 add(I32 sum, I16 x, I16 w) {
+    I32 rest = hn::Zero(kI32);
+    const I32 products = hn::ReorderWidenMulAccumulate(kI32, x, w, hn::Zero(kI32), rest);
+    return hn::Add(sum, hn::RearrangeToOddPlusEven(products, rest));
+  }
+};
+
+/// Requantises the sums of `Base` to int16.
+template <class Base>
+class WideOutput : public Base {
+ public:
+  static constexpr const int (&kTile)[4] = PairMath::kTile;
+
+  explicit WideOutput(const Sweep& sweep) : requantizer_(sweep.saturation) {}
+
+  template <int kPixels, int kVectors>
+  HWY_INLINE void finish(const I32 (&sums)[kPixels][kVectors], const std::byte* packed,
+                         std::byte* output, Index stride, Index channels) const {
+    unroll<kPixels>([&](auto p) ISOBIT_INLINE {
+      unroll<kVectors>([&](auto v) ISOBIT_INLINE {
+        const F32 steps = scaled(sums[p][v], load(kF32, packed + (kVectors + v) * kVectorBytes));
+        store(kHalfI16, hn::DemoteTo(kHalfI16, requantizer_.finish(steps)),
+              output + p * stride + v * kVectorBytes / 2,
+              v + 1 < kVectors ? kLanes : channels - v * kLanes);
+      });
+    });
+  }
+
+ private:
+  WideRequantizer requantizer_;
 };
 
 struct SumMath : DotMath {
@@ -101,7 +152,7 @@ class QuantizedMath : public DotMath {
   Requantizer requantizer_;
 };
 
-class FloatMath {
+class FloatMath : public WordChannels {
  public:
   using Sum = F32;
   using Operand = F32;

@@ -9,8 +9,8 @@ namespace {
 
 /// The bytes of a pixel that one output channel reads.
 Index group_bytes(const Lowering& lowering, const Node& node) {
-  const Type& filter = lowering.input(node, 1);
-  return filter.shape[3] * static_cast<Index>(size_of(filter.dtype()));
+  return lowering.input(node, 1).shape[3] *
+         static_cast<Index>(size_of(arithmetic_of(lowering, node)));
 }
 
 /// A 1x1 convolution with no stride or padding. Its units are pixels.
@@ -69,11 +69,11 @@ class PointwiseStage final : public Stage {
 /// window is the same runs at the same offsets.
 class StripStage final : public WindowStage {
  public:
-  StripStage(const Lowering& lowering, const Node& node, const Window& geometry, bool as_depthwise)
+  StripStage(const Lowering& lowering, const Node& node, const Window& geometry)
       : WindowStage(node, geometry, lowering.output(node).shape[0]),
         kernels_(lowering.kernels),
         padded_row_(padded_row_bytes(window)),
-        product_(lowering, node, run_offsets(group_bytes(lowering, node)), as_depthwise),
+        product_(lowering, node, run_offsets(group_bytes(lowering, node))),
         padding_(static_cast<std::byte>(lowering.input(node, 0).element.zero_point())) {
     const Index budget = product_.chunk_bytes() / padded_row_ / window.vertical.stride;
     strip_rows_ = std::clamp<Index>(budget, 1, window.output_height);
@@ -84,9 +84,10 @@ class StripStage final : public WindowStage {
                                       x * window.horizontal.stride * window.pixel_bytes));
       }
     }
-    product_.describe(
-        *this, text("{}{}x{}", as_depthwise ? "depthwise" : "conv", window.height, window.width),
-        units * window.output_width, std::ssize(pixel_offsets_));
+    product_.describe(*this,
+                      text("{}{}x{}", sweeps_depthwise(lowering, node) ? "depthwise" : "conv",
+                           window.height, window.width),
+                      units * window.output_width, std::ssize(pixel_offsets_));
     strip_offset_ = scratch_bytes;
     scratch_bytes += window.rows_under(strip_rows_) * padded_row_ + lowering.vector_bytes();
   }
@@ -155,16 +156,16 @@ class StripStage final : public WindowStage {
 }  // namespace
 
 StagePointer lower_dense_conv(const Lowering& lowering, const Node& node) {
-  const bool is_real = is_float_conv(lowering, node);
-  if (!is_real && !is_q8_conv(lowering, node)) return nullptr;
-  const bool as_depthwise =
-      is_real && is_depthwise(lowering, node) && lowering.output(node).shape[3] > 1;
+  // Padding is filled a byte at a time, so int16 needs the zero point that its formats prescribe.
+  const bool is_wide =
+      lowering.input(node, 0).element.zero_point() == 0 && is_wide_conv(lowering, node);
+  if (!is_wide && !is_float_conv(lowering, node) && !is_q8_conv(lowering, node)) return nullptr;
   const Conv& conv = *node.as<Conv>();
   const Shape& filter = lowering.input(node, 1).shape;
   const auto is_plain = [](const Slide& slide) {
     return slide == Slide{.dilation = slide.dilation};
   };
-  if (!as_depthwise && filter[1] * filter[2] == 1 && is_plain(conv.vertical) &&
+  if (!sweeps_depthwise(lowering, node) && filter[1] * filter[2] == 1 && is_plain(conv.vertical) &&
       is_plain(conv.horizontal)) {
     return std::make_unique<PointwiseStage>(lowering, node);
   }
@@ -172,7 +173,7 @@ StagePointer lower_dense_conv(const Lowering& lowering, const Node& node) {
   // Offsets into a strip have 32 bits.
   if (StripStage::padded_row_bytes(window) > kMaxElements / 2 / window.rows_under(1))
     return nullptr;
-  return std::make_unique<StripStage>(lowering, node, window, as_depthwise);
+  return std::make_unique<StripStage>(lowering, node, window);
 }
 
 }  // namespace isobit::cpu

@@ -22,7 +22,7 @@ class MapStage final : public Stage {
     const Type& output = lowering.output(node);
     inputs = node.inputs;
     if (node.as<Table>() != nullptr) inputs.pop_back();
-    map_.parameters.table = map_.table.data();
+    map_.parameters.table = reinterpret_cast<const std::uint8_t*>(map_.table.data());
     output_size_ = static_cast<Index>(size_of(output.dtype()));
     merge_axes(lowering);
     block_rows_ = std::min(ceil_div(kBlockElements, columns_), rows_);

@@ -51,6 +51,20 @@ class FilterSource {
     return std::max<Index>({1, ceil_div(-least, -INT8_MIN), ceil_div(most, INT8_MAX)});
   }
 
+  /// Whether every sum stays within int32, whatever the input.
+  bool sums_fit_a_word() const {
+    const double farthest =
+        std::abs(input_.zero_point()) - static_cast<double>(lowest(input_.dtype));
+    std::vector<std::int8_t> row;
+    for (Index channel = 0; channel < weights_.shape[0]; ++channel) {
+      read(channel, row);
+      double reach = std::abs(ConstTensor(bias_, bias_bytes_.data()).get<double>(channel));
+      for (const std::int8_t weight : row) reach += farthest * std::abs(weight + offset(channel));
+      if (reach > INT32_MAX) return false;
+    }
+    return true;
+  }
+
   /// One channel's weights as int8, without their offset.
   void read(Index channel, std::vector<std::int8_t>& row) const {
     row.resize(size_);
@@ -110,21 +124,58 @@ PackedFilter write_quantized(PanelWriter&& writer, const FilterSource& source, c
   });
 }
 
-PackedFilter make_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
+void add_group_panels(PanelWriter& writer, const Lowering& lowering, const Node& node,
+                      bool as_depthwise) {
+  const Type& input = lowering.input(node, 0);
   const Shape& shape = lowering.input(node, 1).shape;
-  const Index depth = product(shape) / shape[0];
-  const Index groups = as_depthwise ? 1 : lowering.input(node, 0).shape[3] / shape[3];
-  PanelWriter writer(lowering.kernels, 1 + depth, 4);
+  const auto size =
+      static_cast<Index>(is_q16(input) ? 2 : size_of(lowering.input(node, 1).dtype()));
+  const Index groups = as_depthwise ? 1 : input.shape[3] / shape[3];
   for (Index group = 0; group < groups; ++group) {
-    writer.add_panels(shape[0] / groups, group * shape[3] * 4, as_depthwise ? 4 : 0,
+    writer.add_panels(shape[0] / groups, group * shape[3] * size, as_depthwise ? size : 0,
                       group * shape[0] / groups);
   }
+}
+
+PackedFilter write_floats(PanelWriter&& writer, const Lowering& lowering, const Node& node) {
+  const Index depth = lowering.input(node, 1).elements() / lowering.output(node).shape[3];
   const SharedBytes weights = lowering.constant(node.inputs[1]);
   const SharedBytes bias = lowering.constant(node.inputs[2]);
   return std::move(writer).write([&](std::size_t /*panel*/, Index channel, std::uint32_t* column) {
     std::memcpy(column, bias.data() + 4 * channel, 4);
     std::memcpy(column + 1, weights.data() + 4 * channel * depth, 4 * depth);
   });
+}
+
+PackedFilter make_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
+  PanelWriter writer(lowering.kernels,
+                     1 + product(std::span(lowering.input(node, 1).shape).subspan(1)), 4);
+  add_group_panels(writer, lowering, node, as_depthwise);
+  return write_floats(std::move(writer), lowering, node);
+}
+
+/// A layout of its own, so that its filters have their own cache.
+struct WideLayout {
+  Index runs = 1;
+};
+
+PackedFilter make_wide(const Lowering& lowering, const Node& node, const WideLayout& layout) {
+  const FilterSource source(lowering, node);
+  const Shape& shape = lowering.input(node, 1).shape;
+  const Index length = product(shape) / shape[0] / layout.runs;
+  const Index padded = round_up(length, 2);
+  PanelWriter writer(lowering.kernels, 2 + layout.runs * padded / 2, 2);
+  add_group_panels(writer, lowering, node, sweeps_depthwise(lowering, node));
+  PackedFilter filter = write_quantized(
+      std::move(writer), source,
+      [&](std::size_t /*panel*/, Index channel, const auto& row, std::int8_t* bytes) {
+        for (Index i = 0; i < std::ssize(row); ++i) {
+          const auto weight = static_cast<std::int16_t>(row[i] + source.offset(channel));
+          std::memcpy(bytes + 2 * (i / length * padded + i % length), &weight, 2);
+        }
+      });
+  filter.saturation = source.saturation(node.as<Conv>()->bounds);
+  return filter;
 }
 
 PackedFilter make_dense(const Lowering& lowering, const Node& node, Index runs) {
@@ -141,10 +192,7 @@ PackedFilter make_dense(const Lowering& lowering, const Node& node, Index runs) 
 
   PanelWriter writer(lowering.kernels, 2 + passes * runs * padded_run / 4,
                      static_cast<Index>(size_of(lowering.output(node).dtype())));
-  const Index group_channels = shape[0] / groups;
-  for (Index group = 0; group < groups; ++group) {
-    writer.add_panels(group_channels, group * shape[3], 0, group * group_channels);
-  }
+  add_group_panels(writer, lowering, node, false);
   PackedFilter filter = write_quantized(
       std::move(writer), source,
       [&](std::size_t /*panel*/, Index channel, const auto& row, std::int8_t* bytes) {
@@ -199,6 +247,14 @@ PackedFilter make_depthwise(const Lowering& lowering, const Node& node,
   filter.passes = passes;
   filter.saturation = source.saturation(conv.bounds);
   return filter;
+}
+
+PackedFilter make_float_sliding(const Lowering& lowering, const Node& node,
+                                const std::vector<ChannelBlock>& blocks) {
+  PanelWriter writer(lowering.kernels,
+                     1 + product(std::span(lowering.input(node, 1).shape).subspan(1)), 4);
+  for (const ChannelBlock& block : blocks) writer.add_panels(block.size / 4, 0, 0, block.first / 4);
+  return write_floats(std::move(writer), lowering, node);
 }
 
 PackedFilter make_sliding(const Lowering& lowering, const Node& node,
@@ -276,7 +332,8 @@ bool is_depthwise(const Lowering& lowering, const Node& node) {
 
 bool is_q8_conv(const Lowering& lowering, const Node& node) {
   return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
-         (is_q8(lowering.output(node)) || lowering.output(node).element == DType::Int32) &&
+         (is_q8(lowering.output(node)) || is_q16(lowering.output(node)) ||
+          lowering.output(node).element == DType::Int32) &&
          lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
 }
 
@@ -285,8 +342,24 @@ bool is_float_conv(const Lowering& lowering, const Node& node) {
          lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
 }
 
-SharedFilter pack_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
-  return shared(lowering, node, as_depthwise, make_float);
+bool sweeps_depthwise(const Lowering& lowering, const Node& node) {
+  return (is_q16(lowering.input(node, 0)) || is_f32(lowering.input(node, 1))) &&
+         is_depthwise(lowering, node) && lowering.output(node).shape[3] > 1;
+}
+
+bool is_wide_conv(const Lowering& lowering, const Node& node) {
+  return node.as<Conv>() != nullptr && is_q16(lowering.input(node, 0)) &&
+         is_q16(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
+         lowering.graph.is_constant(node.inputs[2]) &&
+         FilterSource(lowering, node).sums_fit_a_word();
+}
+
+SharedFilter pack_wide(const Lowering& lowering, const Node& node, Index runs) {
+  return shared(lowering, node, WideLayout{runs}, make_wide);
+}
+
+SharedFilter pack_float(const Lowering& lowering, const Node& node) {
+  return shared(lowering, node, sweeps_depthwise(lowering, node), make_float);
 }
 
 SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {
@@ -300,7 +373,8 @@ SharedFilter pack_depthwise(const Lowering& lowering, const Node& node,
 
 SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
                           const std::vector<ChannelBlock>& blocks) {
-  return shared(lowering, node, blocks, make_sliding);
+  return shared(lowering, node, blocks,
+                is_f32(lowering.output(node)) ? make_float_sliding : make_sliding);
 }
 
 }  // namespace isobit::cpu

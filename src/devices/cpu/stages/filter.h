@@ -25,9 +25,17 @@ bool is_float_conv(const Lowering& lowering, const Node& node);
 /// Each output channel's weights are `runs` equal runs, and each run is padded to whole words.
 SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs);
 
-/// For a dense sweep whose runs follow the filter's own order, or a depthwise one with a run for
-/// each tap.
-SharedFilter pack_float(const Lowering& lowering, const Node& node, bool as_depthwise);
+/// Whether a float or int16 `Conv` takes the depthwise sweep, with a run for each tap.
+bool sweeps_depthwise(const Lowering& lowering, const Node& node);
+
+/// The runs follow the filter's own order.
+SharedFilter pack_float(const Lowering& lowering, const Node& node);
+
+/// Whether the int16 kernels can run a `Conv` node, which takes that no sum can pass 32 bits.
+bool is_wide_conv(const Lowering& lowering, const Node& node);
+
+/// For those kernels, in `runs` runs padded to whole words.
+SharedFilter pack_wide(const Lowering& lowering, const Node& node, Index runs);
 
 /// How a depthwise filter meets the woven rows of its input.
 struct DepthwiseLayout {
@@ -44,6 +52,7 @@ struct DepthwiseLayout {
 SharedFilter pack_depthwise(const Lowering& lowering, const Node& node,
                             const DepthwiseLayout& layout);
 
+/// Some bytes of each pixel.
 struct ChannelBlock {
   Index first = 0;
   Index size = 0;

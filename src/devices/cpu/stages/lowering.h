@@ -47,6 +47,10 @@ inline bool is_q8(const Type& type) {
   return type.dtype() == kActivationType && type.element.per_tensor();
 }
 
+inline bool is_q16(const Type& type) {
+  return type.dtype() == DType::Int16 && type.element.per_tensor();
+}
+
 inline bool is_f32(const Type& type) { return type.dtype() == DType::Float32; }
 
 /// `multiplier` is the largest that will scale a sum.

@@ -9,33 +9,85 @@
 namespace isobit::cpu {
 namespace {
 
-std::optional<Map> quantized_binary(const Lowering& lowering, const Node& node, const Binary& op) {
-  const QuantizedKernels& kernels = lowering.kernels.quantized;
-  if (!is_q8(lowering.input(node, 0)) || !is_q8(lowering.input(node, 1)) ||
-      !is_q8(lowering.output(node))) {
-    return {};
+/// The zero points and widths of a node's tensors. Nothing unless all are activations or int16.
+std::optional<MapParameters> quantized_operands(const Lowering& lowering, const Node& node) {
+  const auto is_known = [](const Type& type) { return is_q8(type) || is_q16(type); };
+  if (!is_known(lowering.output(node))) return {};
+  MapParameters p;
+  p.is_wide[2] = is_q16(lowering.output(node));
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Type& type = lowering.input(node, i);
+    if (!is_known(type)) return {};
+    p.zero_points[i] = type.element.zero_point();
+    p.is_wide[i] = is_q16(type);
   }
+  return p;
+}
+
+std::optional<Map> quantized_binary(const Lowering& lowering, const Node& node, const Binary& op) {
+  const std::optional<MapParameters> operands = quantized_operands(lowering, node);
+  if (!operands) return {};
+  MapParameters p = *operands;
+  const KernelSet& kernels = lowering.kernels;
+  const bool is_wide = p.is_wide[0] || p.is_wide[1] || p.is_wide[2];
   const Element& a = lowering.input(node, 0).element;
   const Element& b = lowering.input(node, 1).element;
   const Element& output = lowering.output(node).element;
-  MapParameters p{.zero_points = {a.zero_point(), b.zero_point()}};
   if (op.kind == Binary::Kind::Mul)
     p.scale = product_multiplier(a.scale(), b.scale(), output.scale());
   p.saturation = saturation_for(output, op.bounds, p.scale);
-  if (op.kind == Binary::Kind::Mul) return Map{"multiply int8", kernels.multiply, 3, p};
-  if (op.kind == Binary::Kind::Min) return Map{"min int8", kernels.min, 0.3, p};
-  if (op.kind == Binary::Kind::Max) return Map{"max int8", kernels.max, 0.3, p};
+  if (op.kind == Binary::Kind::Mul) {
+    return is_wide ? Map{"multiply int16", kernels.wide.multiply, 4, p}
+                   : Map{"multiply int8", kernels.quantized.multiply, 3, p};
+  }
+  if (op.kind > Binary::Kind::Mul) {
+    if (is_wide) return {};
+    return op.kind == Binary::Kind::Min ? Map{"min int8", kernels.quantized.min, 0.3, p}
+                                        : Map{"max int8", kernels.quantized.max, 0.3, p};
+  }
   const LinearMix mix = op.mix(a, b, output);
   p.first = mix.first;
   p.second = mix.second;
   p.shift = mix.shift;
-  return Map{"add int8", kernels.add, 2.5, p};
+  if (!is_wide) return Map{"add int8", kernels.quantized.add, 2.5, p};
+  return p.shift > kWideAddSplit ? std::optional(Map{"add int16", kernels.wide.add, 6, p})
+                                 : std::nullopt;
 }
 
-/// A `Table` or a `Clamp` from bytes to bytes.
+/// A `Convert` or a `Clamp` between quantised types.
+std::optional<Map> requantization(const Lowering& lowering, const Node& node) {
+  std::optional<MapParameters> p = quantized_operands(lowering, node);
+  if (!p) return {};
+  const Element& output = lowering.output(node).element;
+  const auto* clamp = node.as<Clamp>();
+  p->scale = finite(lowering.input(node, 0).element.scale() / output.scale());
+  p->saturation = saturation_for(output, clamp != nullptr ? clamp->bounds : Bounds());
+  return Map{"requantize", lowering.kernels.wide.requantize, 3, *p};
+}
+
+/// A `Table` whose keys or entries have 16 bits.
+std::optional<Map> wide_table(const Lowering& lowering, const Node& node) {
+  const WideKernels& kernels = lowering.kernels.wide;
+  const DType key = lowering.input(node, 0).dtype();
+  const std::size_t size = size_of(lowering.output(node).dtype());
+  MapKernel kernel = key == kActivationType && size == 2 ? kernels.widening_look_up : nullptr;
+  if (key == DType::Int16 && size <= 2)
+    kernel = size == 2 ? kernels.look_up : kernels.narrowing_look_up;
+  if (kernel == nullptr || !lowering.graph.is_constant(node.inputs[1])) return {};
+  return Map{"table int16",
+             kernel,
+             1.0 * lowering.kernels.lanes,
+             {},
+             lowering.graph.values[node.inputs[1]].constant->resident_bytes()};
+}
+
+/// Any function from bytes to bytes.
 std::optional<Map> byte_table(const Lowering& lowering, const Node& node) {
   const Type& key = lowering.input(node, 0);
-  if (!is_8_bit(key.dtype()) || size_of(lowering.output(node).dtype()) != 1) return {};
+  const Element& result = lowering.output(node).element;
+  if (!is_8_bit(key.dtype()) || size_of(result.dtype) != 1 || key.element.per_axis() ||
+      result.per_axis())
+    return {};
   std::vector<std::uint8_t> patterns(256);
   std::iota(patterns.begin(), patterns.end(), 0);
   const Type all_keys{key.element, {256}};
@@ -47,14 +99,15 @@ std::optional<Map> byte_table(const Lowering& lowering, const Node& node) {
     operands.emplace_back(lowering.input(node, 1), entries.data());
   }
   std::vector<std::uint8_t> table(256);
-  const Type all_results{lowering.output(node).element, {256}};
+  const Type all_results{result, {256}};
   evaluate(node.op, operands, {all_results, std::as_writable_bytes(std::span(table)).data()});
 
   const QuantizedKernels& kernels = lowering.kernels.quantized;
   if (std::ranges::equal(table, patterns, [](int a, int b) { return a == (b ^ 0x80); })) {
     return Map{"flip sign", kernels.flip_sign, 0.25};
   }
-  return Map{"table", kernels.look_up, 1.2, {}, std::move(table)};
+  return Map{
+      "table", kernels.look_up, 1.2, {}, SharedBytes::copy_of(std::as_bytes(std::span(table)))};
 }
 
 /// Where `PlainKernels::to_float` and `from_float` have an integer type.
@@ -160,7 +213,10 @@ std::optional<Map> choose_map(const Lowering& lowering, const Node& node) {
     return input.element.quantized() ? quantized_binary(lowering, node, *binary)
                                      : plain_binary(lowering, *binary, input.dtype());
   }
-  if (is_one_of<Convert, Cast>(node.op)) return conversion(lowering, node);
+  if (is_one_of<Convert, Cast>(node.op) &&
+      !(input.element.quantized() && lowering.output(node).element.quantized())) {
+    return conversion(lowering, node);
+  }
   if (const auto* unary = node.as<Unary>(); unary != nullptr && is_f32(input))
     return float_unary(lowering, *unary);
   if (const auto* clamp = node.as<Clamp>(); clamp != nullptr && is_f32(input)) {
@@ -169,8 +225,9 @@ std::optional<Map> choose_map(const Lowering& lowering, const Node& node) {
                1,
                {.alpha = clamp->bounds.low, .beta = clamp->bounds.high}};
   }
-  if (is_one_of<Table, Clamp>(node.op)) return byte_table(lowering, node);
-  return {};
+  if (!is_one_of<Table, Clamp, Convert>(node.op)) return {};
+  if (std::optional<Map> table = byte_table(lowering, node)) return table;
+  return node.as<Table>() != nullptr ? wide_table(lowering, node) : requantization(lowering, node);
 }
 
 }  // namespace isobit::cpu

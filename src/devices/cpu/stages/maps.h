@@ -13,7 +13,7 @@ struct Map {
   /// For each vector of words.
   double cycles = 1;
   MapParameters parameters;
-  std::vector<std::uint8_t> table;
+  SharedBytes table;
 };
 
 /// The kernel for an elementwise node, if there is one.

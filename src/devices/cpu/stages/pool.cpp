@@ -25,7 +25,7 @@ class PatchReducer {
   std::string name() const {
     return text("{} {}",
                 kind_ == Reduction::Sum ? "sum" : (kind_ == Reduction::Min ? "minimum" : "maximum"),
-                input_.quantized() ? "int8" : "float32");
+                is_8_bit(input_.dtype) ? DType::Int8 : input_.dtype);
   }
   double vector_cycles() const { return input_.quantized() && kind_ != Reduction::Sum ? 0.3 : 1; }
 
@@ -37,8 +37,8 @@ class PatchReducer {
     }
     if (kind_ != Reduction::Sum) return kernels_.quantized.maximum(patch, output);
     const auto bias = static_cast<std::int32_t>(-patch.rows * patch.columns * input_.zero_point());
-    kernels_.quantized.average(patch, bias, mean_multiplier(input_, output_, divisor), saturation_,
-                               output);
+    (input_.dtype == DType::Int16 ? kernels_.wide.average : kernels_.quantized.average)(
+        patch, bias, mean_multiplier(input_, output_, divisor), saturation_, output);
   }
 
  private:
@@ -152,11 +152,24 @@ StagePointer lower_reduce(const Lowering& lowering, const Node& node, const Redu
                                        product(shape.subspan(op.axes.back() + 1)));
 }
 
+/// Whether a node sums int16 to int16, and few enough of them for 32 bits.
+bool is_wide_sum(const Lowering& lowering, const Node& node) {
+  constexpr Index kLargestWidePatch = Index{1} << 15;
+  const Type& input = lowering.input(node, 0);
+  if (!is_q16(input) || !is_q16(lowering.output(node))) return false;
+  if (const auto* pool = node.as<Pool>())
+    return pool->kind != Pool::Kind::Max && pool->height * pool->width <= kLargestWidePatch;
+  const auto* reduce = node.as<Reduce>();
+  return reduce != nullptr && reduce->kind <= Reduce::Kind::Mean &&
+         input.elements() / lowering.output(node).elements() <= kLargestWidePatch;
+}
+
 }  // namespace
 
 StagePointer lower_pool(const Lowering& lowering, const Node& node) {
   const bool is_quantized = is_q8(lowering.input(node, 0)) && is_q8(lowering.output(node));
-  if (!is_quantized && !is_f32(lowering.output(node))) return nullptr;
+  if (!is_quantized && !is_f32(lowering.output(node)) && !is_wide_sum(lowering, node))
+    return nullptr;
   if (const auto* reduce = node.as<Reduce>()) return lower_reduce(lowering, node, *reduce);
   const auto* pool = node.as<Pool>();
   if (pool == nullptr || pool->height * pool->width > kLargestPatch) return nullptr;

@@ -10,21 +10,33 @@ constexpr Index kLargestChunk = Index{4} << 20;
 
 }  // namespace
 
+DType arithmetic_of(const Lowering& lowering, const Node& node) {
+  if (is_f32(lowering.input(node, 1))) return DType::Float32;
+  return is_q16(lowering.input(node, 0)) ? DType::Int16 : DType::Int8;
+}
+
 Product::Product(const Lowering& lowering, const Node& node,
-                 const std::vector<std::int32_t>& run_offsets, bool as_depthwise)
-    : kernels_(lowering.kernels),
-      is_float_(is_float(lowering.input(node, 1).dtype())),
-      filter_(is_float_ ? pack_float(lowering, node, as_depthwise)
-                        : pack_dense(lowering, node, std::ssize(run_offsets))),
-      kernel_(is_q8(lowering.output(node)) ? kernels_.quantized.dense
-                                           : kernels_.quantized.dense_sums),
-      run_bytes_(lowering.input(node, 1).bytes() / lowering.output(node).shape[3] /
-                 std::ssize(run_offsets)) {
-  if (is_float_) kernel_ = as_depthwise ? kernels_.plain.depthwise : kernels_.plain.dense;
+                 const std::vector<std::int32_t>& run_offsets)
+    : kernels_(lowering.kernels), arithmetic_(arithmetic_of(lowering, node)) {
+  const Type& output = lowering.output(node);
+  const Index runs = std::ssize(run_offsets);
+  const bool is_depthwise = sweeps_depthwise(lowering, node);
+  if (arithmetic_ == DType::Float32) {
+    filter_ = pack_float(lowering, node);
+    kernel_ = is_depthwise ? kernels_.plain.depthwise : kernels_.plain.dense;
+  } else if (arithmetic_ == DType::Int16) {
+    filter_ = pack_wide(lowering, node, runs);
+    kernel_ = is_depthwise ? kernels_.wide.depthwise : kernels_.wide.dense;
+  } else {
+    filter_ = pack_dense(lowering, node, runs);
+    kernel_ = is_q16(output) ? kernels_.wide.widening_dense : kernels_.quantized.dense_sums;
+    if (is_q8(output)) kernel_ = kernels_.quantized.dense;
+  }
+  run_bytes_ = lowering.input(node, 1).elements() / output.shape[3] / runs *
+               static_cast<Index>(size_of(arithmetic_));
   for (Index pass = 0; pass < filter_->passes; ++pass) {
     run_offsets_.insert(run_offsets_.end(), run_offsets.begin(), run_offsets.end());
   }
-  const Type& output = lowering.output(node);
   const Bounds& bounds = node.as<Conv>()->bounds;
   sweep_ = {.runs = std::ssize(run_offsets_),
             .steps = ceil_div(run_bytes_, 4),
@@ -42,10 +54,10 @@ Index Product::chunk_bytes() const {
 void Product::describe(Stage& stage, std::string_view kind, Index pixels, Index chunk) const {
   Index vectors = 0;
   for (const Panel& panel : filter_->panels) vectors += panel.vectors;
-  const double step_cycles = is_float_ ? 0.5 : kernels_.dot_cycles;
+  const double step_cycles = arithmetic_ == DType::Int8 ? kernels_.dot_cycles : 0.5;
   const bool sums_pixels = filter_->weight_offset != 0;
-  stage.kernel = text("{} {} x{}{}", kind, is_float_ ? "float32" : "int8",
-                      filter_->panels[0].vectors * kernels_.lanes, sums_pixels ? " +sums" : "");
+  stage.kernel = text("{} {} x{}{}", kind, arithmetic_, filter_->panels[0].vectors * kernels_.lanes,
+                      sums_pixels ? " +sums" : "");
   stage.cycles = static_cast<double>(pixels * vectors) *
                  (static_cast<double>(sweep_.runs * sweep_.steps) * step_cycles + 1);
   stage.weight_bytes = std::ssize(filter_->memory);

@@ -4,13 +4,15 @@
 
 namespace isobit::cpu {
 
+/// The type that a `Conv` node multiplies in: float32, int16, or int8 for either 8-bit type.
+DType arithmetic_of(const Lowering& lowering, const Node& node);
+
 /// A convolution's packed filter, with the kernel that sweeps it and the runs of input that it
 /// meets. Stages add where the pixels are.
 class Product {
  public:
-  /// `run_offsets` are those of one pass. A float filter may be taken `as_depthwise`.
-  Product(const Lowering& lowering, const Node& node, const std::vector<std::int32_t>& run_offsets,
-          bool as_depthwise = false);
+  /// `run_offsets` are those of one pass.
+  Product(const Lowering& lowering, const Node& node, const std::vector<std::int32_t>& run_offsets);
 
   /// Of one output pixel.
   Index output_bytes() const { return sweep_.output_stride; }
@@ -28,10 +30,10 @@ class Product {
 
  private:
   const KernelSet& kernels_;
-  bool is_float_;
+  DType arithmetic_;
   SharedFilter filter_;
-  void (*kernel_)(const Sweep&);
-  Index run_bytes_;
+  void (*kernel_)(const Sweep&) = nullptr;
+  Index run_bytes_ = 0;
   std::vector<std::int32_t> run_offsets_;
   /// What is the same in every call.
   Sweep sweep_;
