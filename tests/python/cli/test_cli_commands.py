@@ -62,7 +62,7 @@ def test_refuses_a_bad_model(cli, tmp_path, demo, subcommand):
 
 
 def test_lists_all_unsupported_ops(cli):
-    ops = ["MATRIX_DIAG", "RANDOM_UNIFORM", "UNIQUE"]
+    ops = ["LSH_PROJECTION", "RANDOM_UNIFORM", "SKIP_GRAM"]
     message = cli.error("inspect", cli.model((2,), "float32", names="abc", ops=ops))
     assert all(op in message for op in ops)
 
