@@ -282,6 +282,19 @@ def test_shape_that_is_an_input(device):
         model.run([values, np.array([5, 5], np.int32)])
 
 
+def test_positions_that_are_inputs_need_no_compiling():
+    b, x = Builder(), random_array((4, 5, 6), "float32")
+    data, start = b.input(x.shape, FLOAT32), b.input((3,), INT32)
+    window = b.op("SLICE", [data, start, [2, 5, 3]], shape=(2, 5, 3))
+    options = s.StridedSliceOptionsT(beginMask=2, endMask=2, shrinkAxisMask=5)
+    end = b.op("ADD", [start, [1]], shape=(3,))
+    line = b.op("STRIDED_SLICE", [data, start, end, [1, -1, 1]], None, options, (5,))
+    content = b.finish(window, line)
+    assert isobit.load(content).summary.is_compiled
+    for position in ([0, 0, 3], [2, 0, 1]):
+        assert_matches_litert(content, [x, np.array(position, np.int32)], exact=True)
+
+
 def test_old_file_that_declares_no_shapes_but_its_inputs():
     b = Builder()
     model = unpack(b.finish(b.op("TILE", [b.op("ABS", [b.input(ROW, FLOAT32)]), [2]])))

@@ -7,12 +7,14 @@ from ai_edge_litert import schema_py_generated as s
 
 import isobit
 from agreement import SUM_ERROR, allowance, assert_matches_litert, assert_near, random_array
-from tflite_builder import FLOAT32, OP_NAMES, Builder, Type
+from tflite_builder import FLOAT32, OP_NAMES, Builder, Type, invoke, usual_litert
 from tflite_op_cases import CASES
 
 MANUAL = Path(__file__).parents[2] / "docs/tflite.md"
-# test_tflite_control and test_tflite_weights have these, as they need more than one node.
+MEDIAPIPE_OP = "Convolution2DTransposeBias"
+# These have tests of their own, here or in test_tflite_control and test_tflite_weights.
 TESTED_ELSEWHERE = {
+    MEDIAPIPE_OP,
     *("IF", "WHILE", "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "DENSIFY"),
     *("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"),
 }
@@ -70,10 +72,29 @@ def test_fourier_lengths_that_litert_refuses(lengths):
     assert_near(b.finish(y), [x], [expected], allowance(expected, SUM_ERROR))
 
 
+@pytest.mark.parametrize(("padding", "size"), [(1, (10, 18)), (2, (11, 19))], ids=["same", "valid"])
+def test_mediapipe_transposed_convolution(padding, size):
+    """LiteRT has this op only in XNNPACK."""
+    x, b = random_array((1, 5, 6, 4), "float32"), Builder()
+    weights = [b.constant(random_array(each, "float32", 1), FLOAT32) for each in ((2, 3, 4, 4), 2)]
+    options = np.array([padding, 3, 2], np.int32).tobytes()
+    y = b.op(MEDIAPIPE_OP, [b.input(x.shape, FLOAT32), *weights], None, options, (1, *size, 2))
+    content = b.finish(y)
+    expected = invoke(usual_litert(content), [x])
+    assert_near(content, [x], expected, allowance(expected[0], SUM_ERROR))
+
+
+def test_transposed_convolution_refuses_an_input_that_its_output_shape_rules_out():
+    case = next(case for case in CASES if case.op == "TRANSPOSE_CONV")
+    name = isobit.load(case.build()).inputs[0].name
+    with pytest.raises(isobit.Error, match="cannot give an output of shape"):
+        isobit.load(case.build(), shapes={name: (2, 12, 11, 5)})
+
+
 @pytest.fixture(scope="module")
 def supported():
     """The ops that are missing from the refusal of a file that has them all."""
-    every_op = set(OP_NAMES.values()) - {"CUSTOM"} | {case.op for case in CASES}
+    every_op = set(OP_NAMES.values()) - {"CUSTOM"} | {MEDIAPIPE_OP, *(case.op for case in CASES)}
     b = Builder()
     x = b.input((1,), FLOAT32)
     empty = Builder(b).returns()

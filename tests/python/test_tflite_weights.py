@@ -119,8 +119,11 @@ def test_blockwise_layer():
     assert_matches_litert(content, inputs, error=DYNAMIC_RANGE_ERROR, optimised=True)
 
 
-def test_int4_tensor_of_odd_size():
+@pytest.mark.parametrize(
+    ("dtype", "values"), [("int4", [-8, 7, -1]), ("uint4", [15, 0, 9]), ("int2", [-2, 1, -1])]
+)
+def test_packed_tensor_of_odd_size(dtype, values):
     b = Builder()
-    weights = b.op("DEQUANTIZE", [b.constant([-8, 7, -1], Type("int4", 0.5))], FLOAT32)
+    weights = b.op("DEQUANTIZE", [b.constant(values, Type(dtype, 0.5))], FLOAT32)
     content = b.finish(b.op("ADD", [b.input((3,), FLOAT32), weights], options=s.AddOptionsT()))
     assert_matches_litert(content, [random_array(3, "float32")], exact=True)

@@ -26,7 +26,7 @@ FLOAT32 = Type("float32")
 INT32 = Type("int32")
 BOOL = Type("bool")
 RESOURCE = Type("resource")
-PACKED_BITS = {"int4": 4, "int2": 2}
+PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
 # These have no version 1.
 VERSIONS = {"BROADCAST_TO": 2}
 
@@ -69,7 +69,7 @@ class Builder:
         """Adds a node. Its output has the type of its first input unless `type_` says otherwise.
 
         A list among `inputs` becomes an int32 constant, and an unknown `op` a custom one, whose
-        options are a dict. A list of types gives an output of each.
+        options are a dict or bytes. A list of types gives an output of each.
         """
         inputs = [self.constant(each) if isinstance(each, list) else each for each in inputs]
         types = type_ if isinstance(type_, list) else [type_ or self.types[inputs[0]]] * count
@@ -78,6 +78,8 @@ class Builder:
         table = type(options).__name__.removesuffix("T")
         if isinstance(options, dict):
             node.customOptions = list(flexbuffers.Dumps(options))
+        elif isinstance(options, bytes):
+            node.customOptions = list(options)
         elif hasattr(schema.BuiltinOptions2, table):
             node.builtinOptions2Type = getattr(schema.BuiltinOptions2, table)
             node.builtinOptions2 = options

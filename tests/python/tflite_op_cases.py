@@ -183,10 +183,10 @@ def int16_cases():
     for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
         yield Case(op, [x], None, s.Pool2DOptionsT(s.Padding.SAME, 2, 1, 3, 4))
     yield Case("RESIZE_BILINEAR", [x, [23, 40]], None, s.ResizeBilinearOptionsT())
+    yield Case("LOGISTIC", [x], unit)
     # LiteRT interpolates these in short tables. test_tflite_ops holds them to the real functions.
-    yield Case("LOGISTIC", [x], unit, error=8)
-    yield Case("TANH", [x], unit, error=8)
-    yield Case("SOFTMAX", [x], unit, s.SoftmaxOptionsT(1.0), error=8)
+    yield Case("TANH", [x], unit, error=2)
+    yield Case("SOFTMAX", [x], unit, s.SoftmaxOptionsT(1.0), error=7)
 
 
 def normalisation_cases():

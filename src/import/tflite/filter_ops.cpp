@@ -50,26 +50,64 @@ Converter convolution(const Indices& order) {
   };
 }
 
-/// The inputs are the output's shape, the weights, x and a bias. The padding is that of the
-/// convolution which would lead back to x.
+/// The padding is that of the convolution which would lead from an output of `shape` back to x.
+template <class Options>
+std::vector<Spread> spreads_of(const Options& options, const Shape& x, const Shape& filter,
+                               const Shape& shape) {
+  check_shape(shape);
+  std::vector<Spread> spreads;
+  for (const Slide& slide : padded_slides(options, shape, filter)) {
+    const std::size_t axis = spreads.size() + 1;
+    require(x.size() == shape.size() && slide.output_size(shape[axis], filter[axis]) == x[axis],
+            "an input of shape {} cannot give an output of shape {}", x, shape);
+    spreads.push_back({slide.stride, slide.dilation, slide.before, shape[axis]});
+  }
+  return spreads;
+}
+
+/// The inputs are the output's shape, the weights, x and a bias.
 template <class Options>
 Converter transposed_convolution(const Indices& order) {
   return [order](const OpContext& c) {
     const auto& options = c.options<Options>();
-    const Shape shape = c.integers(0);
-    check_shape(shape);
     require_rank(c.b.type(c.input(1)), std::ssize(order), "filter");
     const ValueId weights = transpose(c.b, c.weights(1), order);
+    const ValueId x = c.input(2);
     const auto activation = options.fused_activation_function();
     const std::optional<Bounds> bounds = bounds_of(activation);
-    TransposedConv op{{}, bounds.value_or(Bounds{})};
-    for (const Slide& slide : padded_slides(options, shape, c.b.shape(weights))) {
-      op.axes.push_back({slide.stride, slide.dilation, slide.before, shape[op.axes.size() + 1]});
-    }
-    const ValueId y =
-        transposed_conv(c.b, op, c.input(2), weights, c.optional_input(3), c.target());
-    c.output(y, bounds ? wire::ActivationFunctionType::NONE : activation);
+    const TransposedConv op{spreads_of(options, c.b.shape(x), c.b.shape(weights), c.integers(0)),
+                            bounds.value_or(Bounds{})};
+    c.output(transposed_conv(c.b, op, x, weights, c.optional_input(3), c.target()),
+             bounds ? wire::ActivationFunctionType::NONE : activation);
   };
+}
+
+/// The bytes of a C struct: the padding, counted from 1, and the two strides.
+class MediaPipeOptions {
+ public:
+  explicit MediaPipeOptions(const flatbuffers::Vector<std::uint8_t>* bytes) {
+    require(size(bytes) >= Index{sizeof fields_}, "its options are missing or damaged");
+    std::memcpy(fields_.data(), bytes->data(), sizeof fields_);
+  }
+
+  wire::Padding padding() const {
+    return fields_[0] == 1 ? wire::Padding::SAME : wire::Padding::VALID;
+  }
+  Index stride_w() const { return fields_[1]; }
+  Index stride_h() const { return fields_[2]; }
+
+ private:
+  std::array<std::int32_t, 3> fields_{};
+};
+
+/// MediaPipe's segmenters have this from before TRANSPOSE_CONV took a bias.
+void mediapipe_transposed_convolution(const OpContext& c) {
+  const ValueId x = c.input(0);
+  const ValueId weights = c.input(1);
+  const MediaPipeOptions options(c.op.custom_options());
+  const TransposedConv op{
+      spreads_of(options, c.b.shape(x), c.b.shape(weights), c.output_type().shape), {}};
+  c.output(transposed_conv(c.b, op, x, weights, c.input(2), c.target()));
 }
 
 void fully_connected(const OpContext& c) {
@@ -133,6 +171,7 @@ Converters filter_converters() {
       {"CONV_3D", convolution<wire::Conv3DOptions>({4, 0, 1, 2, 3})},
       {"TRANSPOSE_CONV", transposed_convolution<wire::TransposeConvOptions>({0, 1, 2, 3})},
       {"CONV_3D_TRANSPOSE", transposed_convolution<wire::Conv3DOptions>({3, 0, 1, 2, 4})},
+      {"custom op 'Convolution2DTransposeBias'", mediapipe_transposed_convolution},
       {"FULLY_CONNECTED", fully_connected},
       {"BATCH_MATMUL", batch_matmul},
       {"AVERAGE_POOL_2D", pool_op(Pool::Kind::Average)},

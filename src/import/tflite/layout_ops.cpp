@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/compose/indexing.h"
 #include "import/tflite/converters.h"
 
 namespace isobit::tflite {
@@ -69,10 +70,26 @@ void split_by_sizes(const OpContext& c) {
   c.outputs(split(c.b, x, axis, sizes));
 }
 
+/// `count` positions along an axis, from an entry of a list of starts that is data.
+ValueId slice_at_run_time(Builder& b, ValueId x, Index axis, ValueId starts, Index entry,
+                          Index count) {
+  const ValueId start = cast(b, slice(b, starts, 0, {entry, 1}), DType::Int64);
+  return gather(b, x, binary(b, Binary::Kind::Add, start, positions(b, {count}, 0)), axis);
+}
+
 void slice_op(const OpContext& c) {
   const Shape& shape = c.b.shape(c.input(0));
-  const Indices starts = c.integers(1);
   const Indices sizes = c.integers(2);
+  if (!c.b.is_constant(c.input(1)) && sizes.size() == shape.size() &&
+      std::ranges::count(sizes, -1) == 0) {
+    ValueId x = c.input(0);
+    for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+      if (sizes[axis] != shape[axis])
+        x = slice_at_run_time(c.b, x, axis, c.input(1), axis, sizes[axis]);
+    }
+    return c.output(x);
+  }
+  const Indices starts = c.integers(1);
   require(starts.size() == shape.size() && sizes.size() == shape.size(),
           "starts {} and sizes {} do not match shape {}", starts, sizes, shape);
   std::vector<Range> ranges;
@@ -87,13 +104,21 @@ void slice_op(const OpContext& c) {
 void strided_slice(const OpContext& c) {
   const auto& options = c.options<wire::StridedSliceOptions>();
   const Shape& shape = c.b.shape(c.input(0));
-  const Indices begins = c.integers(1);
-  const Indices ends = c.integers(2);
   const Indices steps = c.integers(3);
-  const Index entries = std::ssize(begins);
-  require(std::ssize(ends) == entries && std::ssize(steps) == entries && entries <= kMaxRank,
+  const Index entries = std::ssize(steps);
+  require(entries <= kMaxRank, "the strides {} are too many", steps);
+  // As in x[:, i], where no bound decides the shape.
+  const std::uint32_t unbounded = options.shrink_axis_mask() | options.new_axis_mask() |
+                                  options.ellipsis_mask() |
+                                  (options.begin_mask() & options.end_mask());
+  const bool has_no_ranges = std::countr_one(unbounded) >= entries;
+  const bool begins_are_data = has_no_ranges && !c.b.is_constant(c.input(1));
+  const Indices begins = begins_are_data ? Indices(entries) : c.integers(1);
+  const Indices ends = has_no_ranges ? Indices(entries) : c.integers(2);
+  require(std::ssize(begins) == entries && std::ssize(ends) == entries,
           "begins {}, ends {} and strides {} do not match", begins, ends, steps);
 
+  ValueId x = c.input(0);
   std::vector<Range> ranges;
   Shape result;
   const auto keep_axes_until = [&](Index axis) {
@@ -119,6 +144,9 @@ void strided_slice(const OpContext& c) {
       if (has(options.shrink_axis_mask())) {
         require(range.count > 0, "index {} is out of range for an axis of {}", begin, size);
         range.count = 1;
+        if (begins_are_data && !has(options.begin_mask())) {
+          x = slice_at_run_time(c.b, x, std::ssize(ranges), c.input(1), i, 1);
+        }
       } else {
         const Index end = bounded(ends[i]) + (options.offset() ? range.start : 0);
         if (!has(options.end_mask())) range = Range::of_slice(begin, end, steps[i], size);
@@ -128,7 +156,7 @@ void strided_slice(const OpContext& c) {
     }
   }
   keep_axes_until(std::ssize(shape));
-  c.output(reshape(c.b, slice(c.b, c.input(0), ranges), result));
+  c.output(reshape(c.b, slice(c.b, x, ranges), result));
 }
 
 void rank_op(const OpContext& c) {
