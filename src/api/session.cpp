@@ -8,6 +8,15 @@ namespace {
 /// Each holds its own activations, so a request keeps few.
 constexpr std::size_t kMostInstances = 4;
 
+std::string describe_inputs(const Model::Impl& model, const std::vector<Shape>& shapes) {
+  std::vector<std::string> inputs;
+  inputs.reserve(shapes.size());
+  for (const Shape& shape : shapes) {
+    inputs.push_back(text("'{}' {}", model.inputs[inputs.size()].name, shape));
+  }
+  return text("with inputs {}", join(inputs, ", "));
+}
+
 }  // namespace
 
 Session::Session(std::shared_ptr<const Model::Impl> model)
@@ -114,7 +123,10 @@ StagePointer Session::run_to_last_stage(const Reports& reports) {
   for (; stage && !stage->is_last; stage = model_->compiler.find(path.key)) {
     path.extend(stage, run_stage(stage));
   }
-  if (!stage) stage = model_->compiler.build(wanted, path, run_stage);
+  if (!stage) {
+    stage = in_context([&] { return describe_inputs(*model_, wanted.shapes); },
+                       [&] { return model_->compiler.build(wanted, path, run_stage); });
+  }
   if (path.steps.empty() && !exposes_layers) whole_ = stage;
   return stage;
 }
