@@ -31,6 +31,18 @@ bool has_open_batch(const DeclaredPort& port) {
   return port.shape && !port.shape->empty() && port.shape->front() == kOpen;
 }
 
+/// Whether an output has grown along an axis that the file fixes, as after a reshape to [1, -1].
+bool has_merged_rows(const ModelStage& stage, const Declarations& declared) {
+  for (std::size_t i = 0; i < declared.outputs.size(); ++i) {
+    const Shape& shape = stage.program.outputs[i].shape;
+    Shape pattern = declared.outputs[i].shape.value_or(Shape());
+    if (pattern.empty() || pattern.size() != shape.size()) continue;
+    pattern[0] = kOpen;
+    if (!matches(shape, pattern)) return true;
+  }
+  return false;
+}
+
 TensorInfo describe_port(const DeclaredPort& port, const Type& type, Ties ties) {
   TensorInfo info = describe_tensor(port.name, type);
   info.ties = ties;
@@ -87,7 +99,9 @@ void Model::Impl::compile_loaded(Index batch) {
   if (std::ranges::any_of(ports, has_open_batch)) {
     set_open_batches(batch);
     try {
-      return compile();
+      compile();
+      if (!loaded_stage || batch == 1 || !has_merged_rows(*loaded_stage, compiler.declarations()))
+        return;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::InvalidModel || batch == 1) throw;
     }
