@@ -31,6 +31,26 @@ Input noise(const TensorInfo& tensor, std::mt19937& random) {
   return {tensor.shape, std::move(bytes)};
 }
 
+/// A model that starts by quantising its float input was calibrated on real pictures, so the range
+/// that it chose tells how they were normalised. Only a dump shows that range.
+std::optional<Normalization> calibrated_normalization(const Model& model) {
+  const Summary& summary = model.summary();
+  const auto has = [&](const char* op) { return summary.ops.contains(op); };
+  // A dump has no deadline.
+  if (!(has("QuantizeLinear") || has("QUANTIZE")) || has("Loop") || has("WHILE") ||
+      !summary.is_compiled || model.inputs().size() != 1 || !is_float(model.inputs()[0])) {
+    return {};
+  }
+  const TensorInfo& input = model.inputs()[0];
+  const Feed blank{model, {{input.shape, std::vector<std::byte>(input.bytes())}}};
+  for (const LayerOutput& layer : blank.request().dump()) {
+    if (layer.tensor.elements() != input.elements()) break;
+    if (layer.tensor.scale != 0) return usual_normalization(layer.tensor);
+    if (layer.op != "Transpose" && layer.op != "TRANSPOSE") break;
+  }
+  return {};
+}
+
 std::vector<Input> read_inputs(const Model& model, const ModelOptions& loaded,
                                const FeedOptions& options, const Metadata& metadata, Notes& notes) {
   const auto files = assign_files(options.arguments, model.inputs(), options.allows_noise);
@@ -41,9 +61,11 @@ std::vector<Input> read_inputs(const Model& model, const ModelOptions& loaded,
   for (std::size_t index = 0; index < files.size(); ++index) {
     const TensorInfo& tensor = model.inputs()[index];
     const auto entry = metadata.normalizations.find(index);
-    const auto* declared = entry == metadata.normalizations.end() ? nullptr : &entry->second;
+    const NormalizationHints hints{
+        entry == metadata.normalizations.end() ? nullptr : &entry->second,
+        [&] { return calibrated_normalization(model); }};
     const std::optional<std::string>& file = files[index];
-    inputs.push_back(file ? read_input(*file, loaded.narrowed(tensor), settings, declared, notes)
+    inputs.push_back(file ? read_input(*file, loaded.narrowed(tensor), settings, hints, notes)
                           : noise(tensor, random));
     inputs.back().file = file;
   }

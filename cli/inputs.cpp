@@ -177,14 +177,14 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<std::stri
 }
 
 Input read_input(const std::string& path, const TensorInfo& tensor, const InputOptions& options,
-                 const Normalization* declared, Notes& notes) {
+                 const NormalizationHints& hints, Notes& notes) {
   return concerning(path, [&]() -> Input {
     if (const auto number = as_number(path)) return from_number(*number, tensor);
     const std::string file = read_file(path, kMaxInputFileBytes);
     if (is_npy(file)) return from_array(decode_npy(file), tensor, options);
     if (!is_picture(file)) fail_on_format(file);
 
-    return from_picture(file, tensor, options, declared, notes);
+    return from_picture(file, tensor, options, hints, notes);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,13 @@ struct InputOptions {
   bool quantize = false;
   /// What the sides that a picture decides are rounded to.
   std::int64_t size_multiple = 1;
+};
+
+/// What a model tells of how to normalise a picture.
+struct NormalizationHints {
+  const Normalization* declared;  ///< In its metadata. May be null.
+  /// What its quantisation suggests. It may have to run the model.
+  std::function<std::optional<Normalization>()> calibrated;
 };
 
 struct Input {
@@ -45,8 +53,7 @@ std::vector<std::optional<std::string>> assign_files(const std::vector<std::stri
                                                      bool allows_fewer);
 
 /// Turns a picture, a .npy file or a number into `tensor`, in a shape that its declared one allows.
-/// `declared` is the normalisation in the model's metadata, or null.
 Input read_input(const std::string& path, const TensorInfo& tensor, const InputOptions& options,
-                 const Normalization* declared, Notes& notes);
+                 const NormalizationHints& hints, Notes& notes);
 
 }  // namespace isobit::cli

@@ -88,6 +88,14 @@ Normalization assume_normalization(const TensorInfo& input, std::size_t channels
   return {{std::abs(range.low) * std}, {std}};
 }
 
+std::optional<Normalization> usual_normalization(const TensorInfo& quantized) {
+  for (const Normalization& usual :
+       {Normalization(), zero_to_one(), minus_one_to_one(), torchvision()}) {
+    if (nearly_equal(range_of(quantized), range_of(usual, usual.mean.size()))) return usual;
+  }
+  return {};
+}
+
 bool saturates(const Normalization& normalization, const TensorInfo& input, std::size_t channels) {
   const Range wanted = range_of(normalization, channels);
   const Range held = range_of(input);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct Normalization {
 /// The best guess for an input about which the model's file says nothing.
 Normalization assume_normalization(const TensorInfo& input, std::size_t channels,
                                    bool channels_first);
+
+/// The usual normalisation, if there is one, whose values span just what a quantised tensor holds.
+std::optional<Normalization> usual_normalization(const TensorInfo& quantized);
 
 /// Whether much of the range of normalised pixels is beyond what `input` can hold.
 bool saturates(const Normalization& normalization, const TensorInfo& input, std::size_t channels);

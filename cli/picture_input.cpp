@@ -53,20 +53,25 @@ void settle_size(std::int64_t& height, std::int64_t& width, const Picture& pictu
 }
 
 Normalization choose_normalization(const TensorInfo& tensor, const PictureLayout& layout,
-                                   const InputOptions& options, const Normalization* declared,
+                                   const InputOptions& options, const NormalizationHints& hints,
                                    Notes& notes) {
+  const Normalization* declared = hints.declared;
+  const bool is_guessed = declared == nullptr && (options.mean.empty() || options.std.empty());
   // A plain uint8 input takes the pixels themselves, whatever the float original needed.
   const bool use_declared =
       declared != nullptr && (tensor.dtype != DType::UInt8 || tensor.scale != 0);
   Normalization chosen = use_declared
                              ? *declared
                              : assume_normalization(tensor, layout.channels, layout.channels_first);
+  if (const auto calibrated = is_guessed ? hints.calibrated() : std::nullopt) {
+    if (calibrated->mean.size() <= layout.channels) chosen = *calibrated;
+  }
   if (!options.mean.empty()) chosen.mean = options.mean;
   if (!options.std.empty()) chosen.std = options.std;
   concerning(fmt::format("normalisation of input '{}'", tensor.name),
              [&] { chosen.check(layout.channels); });
 
-  if (declared == nullptr && (options.mean.empty() || options.std.empty())) {
+  if (is_guessed) {
     const char* order = layout.channels == 1 ? "grey" : options.bgr ? "BGR" : "RGB";
     notes.push_back(fmt::format("the model does not say how to normalise '{}'; assumed {} with {}",
                                 tensor.name, order, chosen.text()));
@@ -101,7 +106,7 @@ std::vector<float> normalized(const Picture& picture, const PictureLayout& layou
 }  // namespace
 
 Input from_picture(std::string_view file, const TensorInfo& tensor, const InputOptions& options,
-                   const Normalization* declared, Notes& notes) {
+                   const NormalizationHints& hints, Notes& notes) {
   const PictureLayout layout = picture_layout(tensor);
   const Picture decoded = decode_picture(file, notes);
   Input input{layout.shape};
@@ -112,7 +117,7 @@ Input from_picture(std::string_view file, const TensorInfo& tensor, const InputO
 
   const Picture picture =
       resize(decoded, static_cast<std::size_t>(width), static_cast<std::size_t>(height));
-  const auto normalization = choose_normalization(tensor, layout, options, declared, notes);
+  const auto normalization = choose_normalization(tensor, layout, options, hints, notes);
   input.bytes = quantized(tensor, normalized(picture, layout, normalization, options.bgr));
   input.normalization = normalization;
   return input;
