@@ -16,6 +16,7 @@ struct Side {
   explicit Side(ModelOptions settings) : options(std::move(settings)), model(options.load()) {}
 
   bool takes_floats() const { return std::ranges::all_of(model.inputs(), is_float); }
+  bool is_quantized() const { return !takes_floats() || quantizes_floats(model); }
 
   ModelOptions options;
   Model model;
@@ -99,7 +100,8 @@ Comparison compare(ModelOptions expected, ModelOptions actual, FeedOptions optio
   }
 
   // A quantised input tells how to normalise a picture, and a float one can hold its every value.
-  const bool second_leads = first.takes_floats() && !second.takes_floats();
+  const bool second_leads = second.is_quantized() && first.takes_floats() &&
+                            !(first.is_quantized() && second.takes_floats());
   Side& leader = second_leads ? second : first;
   if (!shapes.empty()) {
     leader.options.options.shapes = shapes;

@@ -37,8 +37,8 @@ std::optional<Normalization> calibrated_normalization(const Model& model) {
   const Summary& summary = model.summary();
   const auto has = [&](const char* op) { return summary.ops.contains(op); };
   // A dump has no deadline.
-  if (!(has("QuantizeLinear") || has("QUANTIZE")) || has("Loop") || has("WHILE") ||
-      !summary.is_compiled || model.inputs().size() != 1 || !is_float(model.inputs()[0])) {
+  if (!quantizes_floats(model) || has("Loop") || has("WHILE") || !summary.is_compiled ||
+      model.inputs().size() != 1 || !is_float(model.inputs()[0])) {
     return {};
   }
   const TensorInfo& input = model.inputs()[0];
@@ -143,6 +143,10 @@ Feed make_feed(const Model& model, const ModelOptions& loaded, const FeedOptions
       "the model does not take the picture's own size, so that was rounded to a multiple of {}",
       kUsualStride));
   return fit(model, loaded, read_inputs(model, loaded, rounded, metadata, notes));
+}
+
+bool quantizes_floats(const Model& model) {
+  return model.summary().ops.contains("QuantizeLinear") || model.summary().ops.contains("QUANTIZE");
 }
 
 TensorInfo output_info(const Model& model, const Request& request, std::size_t index) {

@@ -38,6 +38,9 @@ Feed fit(Model model, ModelOptions loaded, std::vector<Input> inputs);
 Feed make_feed(const Model& model, const ModelOptions& loaded, const FeedOptions& options,
                const Metadata& metadata, Notes& notes);
 
+/// Whether the file has a node that quantises.
+bool quantizes_floats(const Model& model);
+
 /// The output as the last run gave it, with its shape settled.
 TensorInfo output_info(const Model& model, const Request& request, std::size_t index);
 
