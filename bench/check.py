@@ -7,7 +7,7 @@ has no such excuse, and is held much closer.
 """
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from bench.inputs import Array
 from bench.ports import Sizes
 from bench.runtimes import ORACLES, OUR_REFERENCE, PEERS, Contender, Job
-from bench.worker import Worker
+from bench.worker import RefusedError, Worker
 
 # As `distance` gives them. A constant output is at 1 or more.
 AGREEMENT = 0.1
@@ -46,14 +46,24 @@ def _outputs(worker: Worker, contender: Contender, job: Job) -> list[Array]:
     return worker.outputs()
 
 
+def _choose_oracle(worker: Worker, job: Job) -> Contender:
+    *preferred, last = ORACLES[job.path.suffix]
+    for oracle in preferred:
+        with suppress(RefusedError):
+            worker.open(oracle, job)
+            return oracle
+    return last
+
+
 class Checker:
     """Holds an input of one model and its right outputs. Raises RefusedError if there are none."""
 
     def __init__(self, path: Path, sizes: Sizes | None = None) -> None:
-        self._oracle, usual = ORACLES[path.suffix], PEERS[path.suffix][0]
+        usual = PEERS[path.suffix][0]
         self._reference: list[Array] | None = None
         trials = []
         with closing(Worker()) as worker:
+            self._oracle = _choose_oracle(worker, Job(path))
             for job in (Job(path, seed=seed, sizes=sizes or Sizes()) for seed in SEEDS):
                 expected = _outputs(worker, self._oracle, job)
                 traits = worker.traits()

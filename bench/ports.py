@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from bench.inputs import Array, make_input
 
@@ -62,4 +63,16 @@ class Port:
         if self.name == "input_ids":
             words = np.random.default_rng(seed).integers(FIRST_WORD, 10 * FIRST_WORD, shape)
             return words.astype(self.dtype)
-        return make_input(shape, self.dtype, seed)
+        values = make_input(shape, self.dtype, seed)
+        return _with_lettering(values) if self.has_open_sides else values
+
+
+def _with_lettering(picture: Array) -> Array:
+    """A text detector gives only zeros for a picture without any, which would check nothing."""
+    channels_last = picture.shape[3] in (1, 3)
+    height, width = picture.shape[1:3] if channels_last else picture.shape[2:]
+    page = Image.new("1", (width, height))
+    for top in range(40, height, 150):
+        ImageDraw.Draw(page).text((40, top), "The same bytes everywhere", fill=1, font_size=32)
+    ink = np.asarray(page)
+    return np.where(ink[..., None] if channels_last else ink, picture.min(), picture)

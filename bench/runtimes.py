@@ -183,13 +183,15 @@ def open_openvino(job: Job) -> Session:
     return _in_place(run, lambda: [tensor.data for tensor in request.output_tensors])
 
 
-def open_onnxruntime(job: Job, exact_products: bool = False) -> Session:
+def open_onnxruntime(job: Job, is_oracle: bool = False, optimised: bool = True) -> Session:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = job.threads
     # Without VNNI, the default 8-bit product saturates.
-    options.add_session_config_entry("session.x64quantprecision", str(int(exact_products)))
+    options.add_session_config_entry("session.x64quantprecision", str(int(is_oracle)))
     start = partial(
         onnxruntime.InferenceSession, job.path, options, providers=["CPUExecutionProvider"]
     )
@@ -216,11 +218,13 @@ def open_onnxruntime(job: Job, exact_products: bool = False) -> Session:
     for tensor in session.get_outputs():
         binding.bind_output(tensor.name)
     opened = _in_place(partial(session.run_with_iobinding, binding), binding.copy_outputs_to_cpu)
+    if not is_oracle:
+        return opened
     # Op names are plain text in the file, in nested graphs and functions too.
-    content = job.path.read_bytes() if exact_products else b""
+    content = job.path.read_bytes()
     is_quantised = any(op in content for op in (b"uantizeLinear", b"QLinear", b"MatMulNBits"))
     traits = Traits(is_quantised, any(port.has_open_tokens for port in ports))
-    return replace(opened, traits=traits) if exact_products else opened
+    return replace(opened, traits=traits)
 
 
 OURS = Contender(ISOBIT, "cpu", open_isobit)
@@ -241,10 +245,20 @@ PEERS = {
     ".onnx": [Contender("ONNX Runtime", "default", open_onnxruntime), _OPENVINO],
 }
 
-# What every contender's outputs are checked against.
+# What every contender's outputs are checked against: the first that loads the model.
 ORACLES = {
-    ".tflite": Contender(
-        "LiteRT", "reference kernels", partial(open_litert_interpreter, resolver="BUILTIN_REF")
-    ),
-    ".onnx": Contender("ONNX Runtime", "exact", partial(open_onnxruntime, exact_products=True)),
+    ".tflite": [
+        Contender(
+            "LiteRT", "reference kernels", partial(open_litert_interpreter, resolver="BUILTIN_REF")
+        )
+    ],
+    ".onnx": [
+        Contender("ONNX Runtime", "exact", partial(open_onnxruntime, is_oracle=True)),
+        # Its rewrite for exact products fails on some quantised models.
+        Contender(
+            "ONNX Runtime",
+            "unoptimised",
+            partial(open_onnxruntime, is_oracle=True, optimised=False),
+        ),
+    ],
 }
