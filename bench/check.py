@@ -75,7 +75,9 @@ class Checker:
         is_constant, gap, self.job, self._expected = min(trials, key=lambda trial: trial[:2])
         assert traits is not None
         self.has_open_tokens = traits.has_open_tokens
-        self.tolerance = max(TOLERANCE if traits.is_quantised else FLOAT_TOLERANCE, 2 * gap)
+        # No further than halfway to a constant output, or the check could hardly fail.
+        slack = min(2 * gap, (1 + gap) / 2) if gap < 1 else 2 * gap
+        self.tolerance = max(TOLERANCE if traits.is_quantised else FLOAT_TOLERANCE, slack)
         self.is_blind = is_constant or self.tolerance >= 1
 
     def error(self, outputs: Sequence[Array]) -> float:
