@@ -1,6 +1,7 @@
 #include "graph/compose/recurrent.h"
 
 #include "graph/compose/control.h"
+#include "graph/compose/formula.h"
 #include "graph/compose/indexing.h"
 #include "graph/compose/layout.h"
 #include "graph/ops/rules.h"
@@ -94,17 +95,13 @@ Gate join_gates(Builder& b, const std::vector<Gate>& gates) {
 /// and the rest is single roundings, so it is exact.
 ValueId standardize_exactly(Builder& b, ValueId x) {
   const auto total = [&](ValueId v) {
-    return reduce(b, Reduce::Kind::Sum, v, {-1}, {DType::Int64});
+    return Formula(b, reduce(b, Reduce::Kind::Sum, v, {-1}, {DType::Int64}));
   };
-  const auto product = [&](ValueId u, ValueId v) { return binary(b, Mul, u, v); };
-  const ValueId wide = cast(b, x, DType::Int64);
-  const ValueId sum = total(wide);
-  const ValueId scaled =
-      product(wide, b.scalar(static_cast<double>(b.shape(x).back()), DType::Int64));
-  const ValueId spread = binary(b, Sub, total(product(scaled, wide)), product(sum, sum));
-  const ValueId positive = cast(b, clamp(b, spread, {.low = 1}), DType::Float32);
-  const ValueId deviation = unary(b, Unary::Kind::Sqrt, positive);
-  return binary(b, Div, cast(b, binary(b, Sub, scaled, sum), DType::Float32), deviation);
+  const Formula wide = Formula(b, x).as(DType::Int64);
+  const Formula sum = total(wide);
+  const Formula scaled = wide * static_cast<double>(b.shape(x).back());
+  const Formula spread = (total(scaled * wide) - sum * sum).clamped({.low = 1});
+  return (scaled - sum).as(DType::Float32) / spread.as(DType::Float32).apply(Unary::Kind::Sqrt);
 }
 
 class LstmCell {

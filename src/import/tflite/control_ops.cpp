@@ -21,10 +21,11 @@ class Changes {
 
   /// Undoes `append_to`, and assigns what it takes off.
   ValueIds take_from(ValueIds values) const {
-    for (auto variable = variables_.rbegin(); variable != variables_.rend(); ++variable) {
-      translation_.assign(*variable, values.back());
-      values.pop_back();
+    const std::size_t own = values.size() - variables_.size();
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      translation_.assign(variables_[i], values[own + i]);
     }
+    values.resize(own);
     return values;
   }
 

@@ -1,6 +1,7 @@
 #include <flatbuffers/flexbuffers.h>
 
 #include "graph/compose/detection.h"
+#include "graph/compose/formula.h"
 #include "graph/compose/indexing.h"
 #include "graph/compose/rearrange.h"
 #include "graph/ops/rules.h"
@@ -71,20 +72,16 @@ struct Settings {
 /// [4, n], whose rows are long.
 ValueId decode_boxes(Builder& b, ValueId offsets, ValueId anchors, const Settings& settings) {
   const auto rows = [&](ValueId table, Index first) {
-    return dequantize(b, transpose(b, slice(b, table, 1, {first, 2}), {1, 0}));
+    return Formula(b, dequantize(b, transpose(b, slice(b, table, 1, {first, 2}), {1, 0})));
   };
   const auto scaled = [&](Index first) {
     const std::vector<float> scales = {settings.scales[first], settings.scales[first + 1]};
-    return binary(b, B::Div, rows(offsets, first), b.constant({DType::Float32, {2, 1}}, scales));
+    return rows(offsets, first) / Formula(b, b.constant({DType::Float32, {2, 1}}, scales));
   };
-  const ValueId sizes = rows(anchors, 2);
-  const ValueId shifts = binary(b, B::Mul, scaled(0), sizes);
-  const ValueId centres = binary(b, B::Add, shifts, rows(anchors, 0));
-  const ValueId growth = unary(b, Unary::Kind::Exp, scaled(2));
-  const ValueId halves =
-      binary(b, B::Mul, growth, binary(b, B::Mul, sizes, b.scalar(0.5, DType::Float32)));
-  const ValueIds corners = {binary(b, B::Sub, centres, halves), binary(b, B::Add, centres, halves)};
-  return transpose(b, concat(b, corners, 0), {1, 0});
+  const Formula sizes = rows(anchors, 2);
+  const Formula centres = scaled(0) * sizes + rows(anchors, 0);
+  const Formula halves = scaled(2).apply(Unary::Kind::Exp) * (sizes * 0.5);
+  return transpose(b, concat(b, {centres - halves, centres + halves}, 0), {1, 0});
 }
 
 /// Best first. A box of -1 is none.

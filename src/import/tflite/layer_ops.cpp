@@ -55,6 +55,7 @@ void resize(const OpContext& c) {
     const Sampling sampling{image.shape[axis + 1], size[axis], options.align_corners(),
                             options.half_pixel_centers()};
     std::vector<Resize::Sample> result;
+    result.reserve(sampling.output);
     for (Index i = 0; i < sampling.output; ++i) {
       result.push_back(Resize::sample_at((sampling.*coordinate)(i), sampling.input));
     }

@@ -22,6 +22,7 @@ struct EntryPoint {
 
 std::vector<std::string> signature_names(const wire::Model& model) {
   std::vector<std::string> names;
+  names.reserve(size(model.signature_defs()));
   for (Index i = 0; i < size(model.signature_defs()); ++i) {
     names.push_back(string_of(at(model.signature_defs(), i, "signature")->signature_key()));
   }
