@@ -126,6 +126,16 @@ INSTANTIATE_TEST_SUITE_P(, Conformance,
                          ::testing::Values(DType::Int8, DType::UInt8, DType::Int16, DType::Float32),
                          [](const auto& test) { return std::string(to_string(test.param)); });
 
+TEST(FloatConformance, ChainsOfWinogradLayers) {
+  check_property(12, [] {
+    RandomGraph random(DType::Float32);
+    ValueId x = random.input({draw(1, 2), draw(3, 18), draw(3, 18), draw(14, 34)});
+    for (Index layers = draw(1, 2); layers > 0; --layers) x = random.plain_3x3_conv(x);
+    random.output(one_in(2) ? x : random.activation(x));
+    require_conformance(random);
+  });
+}
+
 TEST(FloatConformance, Normalization) {
   check_property(30, [] {
     RandomGraph random(DType::Float32);

@@ -12,6 +12,7 @@ isobit_add_layer(isobit_cpu
     stages/dynamic_linear.cpp
     stages/elementwise.cpp
     stages/filter.cpp
+    stages/float_filter.cpp
     stages/lowering.cpp
     stages/maps.cpp
     stages/matmul.cpp
@@ -22,6 +23,7 @@ isobit_add_layer(isobit_cpu
     stages/reduction.cpp
     stages/resize.cpp
     stages/sliding_depthwise.cpp
+    stages/winograd.cpp
     thread_pool.cpp
   USES isobit_passes isobit_reference isobit_runtime Threads::Threads)
 

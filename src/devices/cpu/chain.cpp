@@ -20,7 +20,8 @@ void trace_needs(Chain chain, Span last_units, std::vector<Span>& needs) {
       const Span read = chain[i].stage->reads(input, needs[i]);
       if (read.empty()) continue;
       const Index unit = chain[writer].unit_bytes;
-      const Span units = {read.begin / unit, ceil_div(read.end, unit)};
+      const Span units = {read.begin / unit,
+                          chain[writer].stage->convenient_end(ceil_div(read.end, unit))};
       Span& need = needs[writer];
       need = need.empty() ? units
                           : Span{std::min(need.begin, units.begin), std::max(need.end, units.end)};

@@ -22,8 +22,11 @@ class PartRecorder {
     const Index band_size = bands > pairs ? 1 : 2 * ceil_div(pairs, bands);
     Indices done(chain.size());
     std::vector<Span> needs;
-    for (Index start = granules.begin; start < granules.end; start += band_size) {
-      trace_needs(chain, Span{start, std::min(start + band_size, granules.end)} * step, needs);
+    const Span units = granules * step;
+    for (Index start = units.begin; start < units.end; start = done[last_]) {
+      const Index end = std::min(start + band_size * step, units.end);
+      trace_needs(chain, {start, std::min(chain.back().stage->convenient_end(end), units.end)},
+                  needs);
       for (Index i = 0; i <= last_; ++i) {
         needs[i] = {std::max(needs[i].begin, done[i]), std::max(needs[i].end, done[i])};
         done[i] = needs[i].end;

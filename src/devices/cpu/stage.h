@@ -54,6 +54,8 @@ class Stage {
 
   /// The bytes of an input that some units depend on. Neither end moves back as the units advance.
   virtual Span reads(std::size_t input, Span units) const = 0;
+  /// The first unit, from `unit` on, at which a call can stop without work being done twice.
+  virtual Index convenient_end(Index unit) const { return unit; }
   /// Neither throws nor allocates.
   virtual void run(const Work& work) const = 0;
 

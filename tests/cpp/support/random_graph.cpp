@@ -101,9 +101,12 @@ ValueId RandomGraph::maybe_clamp(ValueId x) {
   return clamp(b, x, pick<Bounds>({{}, {.low = 0}, {0, limit}, {-limit, limit / 3}}));
 }
 
-ValueId RandomGraph::convolve(ValueId x, const Shape& filter) {
+ValueId RandomGraph::convolve(ValueId x, const Shape& filter, bool is_plain) {
   Conv op;
-  if (filter[1] * filter[2] > 1 || one_in(5)) {
+  if (is_plain) {
+    op.vertical = {.before = draw(1, 2), .after = draw(1, 2)};
+    op.horizontal = {.before = 1, .after = draw(1, 2)};
+  } else if (filter[1] * filter[2] > 1 || one_in(5)) {
     op.vertical = slide(b.shape(x)[1], filter[1]);
     op.horizontal = one_in(4) ? slide(b.shape(x)[2], filter[2])
                               : op.vertical.padded_to_same(b.shape(x)[2], filter[2]);
@@ -136,6 +139,10 @@ ValueId RandomGraph::dense_conv(ValueId x) {
   const Index outputs =
       ceil_div(std::min<Index>(channel_count(), size > 1 ? 70 : 150), groups) * groups;
   return convolve(x, {outputs, size, one_in(4) ? draw(1, 4) : size, channels / groups});
+}
+
+ValueId RandomGraph::plain_3x3_conv(ValueId x) {
+  return convolve(x, {pick<Index>({16, 24, 40, 64, 80}), 3, 3, b.shape(x)[3]}, true);
 }
 
 ValueId RandomGraph::depthwise_conv(ValueId x) {

@@ -28,6 +28,8 @@ class RandomGraph {
 
   // Each adds a layer. Those that need an image keep it one.
   ValueId dense_conv(ValueId x);
+  /// With no stride or dilation, as Winograd's method needs.
+  ValueId plain_3x3_conv(ValueId x);
   ValueId depthwise_conv(ValueId x);
   ValueId fully_connected(ValueId x);
   ValueId matrix_product(ValueId x);
@@ -56,7 +58,7 @@ class RandomGraph {
   Data random_data(const Type& type);
   ValueId constant(const Type& type);
   ValueId operand(const Shape& shape);
-  ValueId convolve(ValueId x, const Shape& filter);
+  ValueId convolve(ValueId x, const Shape& filter, bool is_plain = false);
   Slide slide(Index input, Index taps);
   ValueId maybe_clamp(ValueId x);
 

@@ -9,6 +9,7 @@
 #include "devices/cpu/kernels/sweep_math.h"
 #include "devices/cpu/kernels/sweep_preparation.h"
 #include "devices/cpu/kernels/wide_maps.h"
+#include "devices/cpu/kernels/winograd.h"
 
 #define ISOBIT_SPELL(name) #name
 #define ISOBIT_NAME_OF(isa) ISOBIT_SPELL(isa)
@@ -22,6 +23,8 @@ constexpr PlainKernels plain_kernels(std::integer_sequence<int, kUnary...> /*una
       .dense = float_sweep,
       .depthwise = run_sweep<FloatMath, true>,
       .sliding_depthwise = float_sliding_depthwise,
+      .winograd_spread = {winograd_spread<2>, winograd_spread<4>},
+      .winograd_gather = {winograd_gather<2>, winograd_gather<4>},
       .reduce = {reduce_patch<Reduction::Sum>, reduce_patch<Reduction::Min>,
                  reduce_patch<Reduction::Max>, reduce_patch<Reduction::MaxOfNumbers>},
       .softmax = softmax,

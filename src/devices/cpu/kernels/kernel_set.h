@@ -247,12 +247,32 @@ struct ColumnPacking {
   std::byte* packed = nullptr;
 };
 
+/// The smaller of the two positive points at which Winograd's 4x4 tiles interpolate.
+inline constexpr float kWinogradPoint = 0.707106781F;
+
+/// One tile, on its way to or from Winograd's domain.
+struct WinogradTile {  // NOLINT(cppcoreguidelines-pro-type-member-init): `pixels` is set in full.
+  /// Row by row: the inputs to read, or the outputs to write.
+  std::byte* pixels[36];  // NOLINT(modernize-avoid-c-arrays)
+  /// Of each pixel. At least a vector.
+  Index bytes = 0;
+  std::byte* transformed = nullptr;
+  Index point_stride = 0;
+  /// On the way out.
+  const std::byte* bias = nullptr;
+  float low = 0;
+  float high = 0;
+};
+
 /// The kernels on float32 and on plain integers.
 struct PlainKernels {
   // NOLINTBEGIN(modernize-avoid-c-arrays)
   void (*dense)(const Sweep&);
   void (*depthwise)(const Sweep&);
   void (*sliding_depthwise)(const Sliding&);
+  /// For tiles of 2 and of 4 outputs a side.
+  void (*winograd_spread[2])(const WinogradTile&);
+  void (*winograd_gather[2])(const WinogradTile&);
   /// By `Reduction`. Multiplies the result by `factor`.
   void (*reduce[4])(const Patch&, float factor, std::byte* output);
   void (*softmax)(const std::byte* input, std::byte* output, Index lines, Index length);

@@ -12,15 +12,21 @@ HWY_INLINE const std::byte* pixel_input(const Sweep& sweep, Index pixel) {
          (sweep.pixel_offsets != nullptr ? sweep.pixel_offsets[pixel] : pixel * sweep.pixel_stride);
 }
 
+/// The address may lie past the filter, which a prefetch allows and a pointer does not.
+template <int kLocality>
+HWY_INLINE void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     kLocality);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Fetches the weights after a panel into the second-level cache, a little at each step, so that it
-/// has them all by the last tile. The addresses may lie past the filter, which a prefetch allows.
+/// has them all by the last tile.
 struct Lookahead {
   std::uintptr_t address;
   std::uintptr_t step;
 
   HWY_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    prefetch<2>(address);
     address += step;
   }
 };
@@ -62,7 +68,14 @@ HWY_INLINE void run_tile(const Math& math, const Sweep& sweep, const Panel& pane
       weights[v] = Math::weights(load(kI32, packed + v * kVectorBytes));
     });
     packed += kVectors * kVectorBytes;
-    if constexpr (!kDepthwise && kVectors == kPanelVectors) ahead.advance();
+    if constexpr (!kDepthwise && kPixels == 1) {
+      // One pixel uses each weight once, as fast as the second-level cache can deliver it.
+      unroll<(kVectors * kVectorBytes + 63) / 64>([&](auto line) ISOBIT_INLINE {
+        prefetch<3>(reinterpret_cast<std::uintptr_t>(packed) + 1024 + 64 * line);
+      });
+    } else if constexpr (!kDepthwise && kVectors == kPanelVectors) {
+      ahead.advance();
+    }
     unroll<kPixels>([&](auto p) ISOBIT_INLINE {
       unroll<kVectors>([&](auto v) ISOBIT_INLINE {
         const I32 words = kDepthwise ? Math::channels(pixels[p] + offset, v)

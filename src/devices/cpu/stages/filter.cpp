@@ -124,47 +124,12 @@ PackedFilter write_quantized(PanelWriter&& writer, const FilterSource& source, c
   });
 }
 
-void add_group_panels(PanelWriter& writer, const Lowering& lowering, const Node& node,
-                      bool as_depthwise) {
-  const Type& input = lowering.input(node, 0);
-  const Shape& shape = lowering.input(node, 1).shape;
-  const auto size =
-      static_cast<Index>(is_q16(input) ? 2 : size_of(lowering.input(node, 1).dtype()));
-  const Index groups = as_depthwise ? 1 : input.shape[3] / shape[3];
-  for (Index group = 0; group < groups; ++group) {
-    writer.add_panels(shape[0] / groups, group * shape[3] * size, as_depthwise ? size : 0,
-                      group * shape[0] / groups);
-  }
-}
-
-PackedFilter write_floats(PanelWriter&& writer, const Lowering& lowering, const Node& node) {
-  const Index depth = lowering.input(node, 1).elements() / lowering.output(node).shape[3];
-  const SharedBytes weights = lowering.constant(node.inputs[1]);
-  const SharedBytes bias = lowering.constant(node.inputs[2]);
-  return std::move(writer).write([&](std::size_t /*panel*/, Index channel, std::uint32_t* column) {
-    std::memcpy(column, bias.data() + 4 * channel, 4);
-    std::memcpy(column + 1, weights.data() + 4 * channel * depth, 4 * depth);
-  });
-}
-
-PackedFilter make_float(const Lowering& lowering, const Node& node, bool as_depthwise) {
-  PanelWriter writer(lowering.kernels,
-                     1 + product(std::span(lowering.input(node, 1).shape).subspan(1)), 4);
-  add_group_panels(writer, lowering, node, as_depthwise);
-  return write_floats(std::move(writer), lowering, node);
-}
-
-/// A layout of its own, so that its filters have their own cache.
-struct WideLayout {
-  Index runs = 1;
-};
-
-PackedFilter make_wide(const Lowering& lowering, const Node& node, const WideLayout& layout) {
+PackedFilter make_wide(const Lowering& lowering, const Node& node, Index runs) {
   const FilterSource source(lowering, node);
   const Shape& shape = lowering.input(node, 1).shape;
-  const Index length = product(shape) / shape[0] / layout.runs;
+  const Index length = product(shape) / shape[0] / runs;
   const Index padded = round_up(length, 2);
-  PanelWriter writer(lowering.kernels, 2 + layout.runs * padded / 2, 2);
+  PanelWriter writer(lowering.kernels, 2 + runs * padded / 2, 2);
   add_group_panels(writer, lowering, node, sweeps_depthwise(lowering, node));
   PackedFilter filter = write_quantized(
       std::move(writer), source,
@@ -249,14 +214,6 @@ PackedFilter make_depthwise(const Lowering& lowering, const Node& node,
   return filter;
 }
 
-PackedFilter make_float_sliding(const Lowering& lowering, const Node& node,
-                                const std::vector<ChannelBlock>& blocks) {
-  PanelWriter writer(lowering.kernels,
-                     1 + product(std::span(lowering.input(node, 1).shape).subspan(1)), 4);
-  for (const ChannelBlock& block : blocks) writer.add_panels(block.size / 4, 0, 0, block.first / 4);
-  return write_floats(std::move(writer), lowering, node);
-}
-
 PackedFilter make_sliding(const Lowering& lowering, const Node& node,
                           const std::vector<ChannelBlock>& blocks) {
   const FilterSource source(lowering, node);
@@ -299,10 +256,23 @@ PackedFilter make_sliding(const Lowering& lowering, const Node& node,
   return filter;
 }
 
-/// Calls `make(lowering, node, layout)`, unless a program holds what that would give.
-template <class Layout, class Make>
-SharedFilter shared(const Lowering& lowering, const Node& node, const Layout& layout,
-                    const Make& make) {
+}  // namespace
+
+void add_group_panels(PanelWriter& writer, const Lowering& lowering, const Node& node,
+                      bool as_depthwise) {
+  const Type& input = lowering.input(node, 0);
+  const Shape& shape = lowering.input(node, 1).shape;
+  const auto size =
+      static_cast<Index>(is_q16(input) ? 2 : size_of(lowering.input(node, 1).dtype()));
+  const Index groups = as_depthwise ? 1 : input.shape[3] / shape[3];
+  for (Index group = 0; group < groups; ++group) {
+    writer.add_panels(shape[0] / groups, group * shape[3] * size, as_depthwise ? size : 0,
+                      group * shape[0] / groups);
+  }
+}
+
+SharedFilter share_filter(const Lowering& lowering, const Node& node, const Fingerprint& layout,
+                          const std::function<PackedFilter()>& make) {
   static SharedCache<PackedFilter> cache;
   const auto content = [&](std::size_t i) {
     return Fingerprint::of(lowering.input(node, i),
@@ -313,10 +283,8 @@ SharedFilter shared(const Lowering& lowering, const Node& node, const Layout& la
   return cache.get(Fingerprint::of(&lowering.kernels, layout, content(1), content(2), conv.bounds,
                                    conv.vertical.stride, input.element, input.shape[3],
                                    lowering.output(node).element),
-                   [&] { return make(lowering, node, layout); });
+                   make);
 }
-
-}  // namespace
 
 Window conv_window(const Lowering& lowering, const Node& node) {
   const Conv& conv = *node.as<Conv>();
@@ -355,11 +323,7 @@ bool is_wide_conv(const Lowering& lowering, const Node& node) {
 }
 
 SharedFilter pack_wide(const Lowering& lowering, const Node& node, Index runs) {
-  return shared(lowering, node, WideLayout{runs}, make_wide);
-}
-
-SharedFilter pack_float(const Lowering& lowering, const Node& node) {
-  return shared(lowering, node, sweeps_depthwise(lowering, node), make_float);
+  return shared(lowering, node, runs, make_wide);
 }
 
 SharedFilter pack_dense(const Lowering& lowering, const Node& node, Index runs) {
@@ -373,8 +337,7 @@ SharedFilter pack_depthwise(const Lowering& lowering, const Node& node,
 
 SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
                           const std::vector<ChannelBlock>& blocks) {
-  return shared(lowering, node, blocks,
-                is_f32(lowering.output(node)) ? make_float_sliding : make_sliding);
+  return shared(lowering, node, blocks, make_sliding);
 }
 
 }  // namespace isobit::cpu

@@ -11,6 +11,22 @@ namespace isobit::cpu {
 /// Programs for other input shapes use the same one.
 using SharedFilter = std::shared_ptr<const PackedFilter>;
 
+/// Calls `make`, unless a program holds the filter of an equal node that was packed in this layout.
+SharedFilter share_filter(const Lowering& lowering, const Node& node, const Fingerprint& layout,
+                          const std::function<PackedFilter()>& make);
+
+/// The same for a layout that is a function and its last argument.
+template <class Layout, class Argument>
+SharedFilter shared(const Lowering& lowering, const Node& node, const Layout& layout,
+                    PackedFilter (*make)(const Lowering&, const Node&, Argument)) {
+  return share_filter(lowering, node, Fingerprint::of(make, layout),
+                      [&] { return make(lowering, node, layout); });
+}
+
+/// Adds the panels of each group of a `Conv` node, or those of a depthwise sweep.
+void add_group_panels(PanelWriter& writer, const Lowering& lowering, const Node& node,
+                      bool as_depthwise);
+
 Window conv_window(const Lowering& lowering, const Node& node);
 
 /// Whether each output channel of a `Conv` node reads the input channel of the same number.
@@ -61,5 +77,12 @@ struct ChannelBlock {
 /// For the `Sliding` kernel, with a panel for each block.
 SharedFilter pack_sliding(const Lowering& lowering, const Node& node,
                           const std::vector<ChannelBlock>& blocks);
+
+SharedFilter pack_float_sliding(const Lowering& lowering, const Node& node,
+                                const std::vector<ChannelBlock>& blocks);
+
+/// A 3x3 filter for Winograd's tiles of `tile` outputs a side. Each panel is one for every point of
+/// a tile, end to end, with no bias.
+SharedFilter pack_winograd(const Lowering& lowering, const Node& node, Index tile);
 
 }  // namespace isobit::cpu

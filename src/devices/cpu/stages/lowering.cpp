@@ -7,9 +7,9 @@ namespace isobit::cpu {
 StagePointer lower(const Lowering& lowering, const Node& node) {
   const auto is_empty = [&](ValueId input) { return lowering.graph.type(input).elements() == 0; };
   if (std::ranges::any_of(node.inputs, is_empty)) return nullptr;
-  for (const auto family : {lower_sliding_depthwise, lower_depthwise_conv, lower_dense_conv,
-                            lower_dynamic_linear, lower_matmul, lower_elementwise, lower_movement,
-                            lower_pool, lower_reduction, lower_resize}) {
+  for (const auto family : {lower_sliding_depthwise, lower_depthwise_conv, lower_winograd,
+                            lower_dense_conv, lower_dynamic_linear, lower_matmul, lower_elementwise,
+                            lower_movement, lower_pool, lower_reduction, lower_resize}) {
     if (StagePointer stage = family(lowering, node)) return stage;
   }
   return nullptr;

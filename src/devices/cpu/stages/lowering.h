@@ -36,6 +36,7 @@ StagePointer lower_depthwise_conv(const Lowering& lowering, const Node& node);
 StagePointer lower_sliding_depthwise(const Lowering& lowering, const Node& node);
 StagePointer lower_dynamic_linear(const Lowering& lowering, const Node& node);
 StagePointer lower_matmul(const Lowering& lowering, const Node& node);
+StagePointer lower_winograd(const Lowering& lowering, const Node& node);
 StagePointer lower_elementwise(const Lowering& lowering, const Node& node);
 StagePointer lower_movement(const Lowering& lowering, const Node& node);
 StagePointer lower_pool(const Lowering& lowering, const Node& node);

@@ -32,7 +32,7 @@ class SlidingStage final : public WindowStage {
         is_float_(is_f32(lowering.output(node))),
         bounds_(node.as<Conv>()->bounds),
         blocks_(cover(window.pixel_bytes, lowering.vector_bytes(), smallest_block(lowering, node))),
-        filter_(pack_sliding(lowering, node, blocks_)),
+        filter_((is_float_ ? pack_float_sliding : pack_sliding)(lowering, node, blocks_)),
         padding_(static_cast<Activation>(lowering.input(node, 0).element.zero_point())),
         padding_row_(window.row_bytes(), static_cast<std::byte>(padding_)),
         whole_blocks_(window.pixel_bytes / lowering.vector_bytes()),
