@@ -111,6 +111,10 @@ class Tabulator {
         return b.add(Clamp{{steps(low), steps(high)}}, {key});
       }
     }
+    if (b.dtype(table) == element.dtype &&
+        b.integers(table) == b.integers(every_value(b, element))) {
+      return b.add(Reshape{b.shape(key)}, {key}, b.element(table));
+    }
     return b.add(Table{}, {key, table});
   }
 
