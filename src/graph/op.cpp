@@ -41,7 +41,8 @@ bool is_exact(const Op& op, Types inputs) {
   if (is_one_of<Accumulate>(op)) return false;
   if (const auto* pool = std::get_if<Pool>(&op)) return pool->kind == Pool::Kind::Max;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return reduce->kind >= Reduce::Kind::Min;
-  return !is_one_of<Conv, MatMul, Resize, Softmax, Normalize, Fourier>(op);
+  if (is_one_of<Normalize>(op)) return inputs[0]->element.quantized();
+  return !is_one_of<Conv, MatMul, Resize, Softmax, Fourier>(op);
 }
 
 Index multiply_adds(const Op& op, Types inputs, const Type& output) {

@@ -201,6 +201,12 @@ std::optional<ValueId> scale_sums(Rewriter& r, const Node& node) {
   return binary(r, Binary::Kind::Add, y, node.inputs[2]);
 }
 
+std::optional<ValueId> normalize_stored(Rewriter& r, const Node& node) {
+  const std::optional<ValueId> x = quantized_activation(r, node.inputs[0]);
+  if (!x || r.shape(*x).back() > Normalize::longest_line(r.dtype(*x))) return {};
+  return r.add(node.op, {*x, node.inputs[1], node.inputs[2]});
+}
+
 }  // namespace
 
 void fold_quantization(Graph& graph) {
@@ -215,7 +221,9 @@ void fold_quantization(Graph& graph) {
   sink_dequantization(graph);
   rewrite(graph, fold_bias);
   rewrite(graph, fold_conversion);
-  rewrite(graph, scale_sums);
+  rewrite(graph, [](Rewriter& r, const Node& node) {
+    return node.as<Normalize>() != nullptr ? normalize_stored(r, node) : scale_sums(r, node);
+  });
 }
 
 }  // namespace isobit

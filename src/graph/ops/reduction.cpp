@@ -91,6 +91,45 @@ void find_extreme(const ArgReduce& op, const ConstTensor& input, const Tensor& o
   });
 }
 
+template <class T>
+T load(const std::byte* data, Index i) {
+  T value;
+  std::memcpy(&value, data + i * sizeof(T), sizeof(T));
+  return value;
+}
+
+/// On bare pointers, so that the compiler can vectorise it.
+template <class T>
+void normalize_quantized(const Normalize& op, Tensors inputs, const Tensor& output) {
+  using Square = std::conditional_t<sizeof(T) == 1, std::int32_t, std::int64_t>;
+  const Index count = output.shape().back();
+  const auto n = static_cast<float>(count);
+  const float scale = inputs[0].element().scale();
+  const std::int32_t zero_point = inputs[0].element().zero_point();
+  const std::byte* gain = inputs[1].data();
+  const std::byte* bias = inputs[2].data();
+  for (Index first = 0, size = output.size(); first < size; first += count) {
+    const std::byte* x = inputs[0].data() + first * sizeof(T);
+    std::byte* y = output.writable() + first * sizeof(float);
+    std::int64_t sum = 0;
+    std::int64_t squares = 0;
+    for (Index k = 0; k < count; ++k) {
+      const Square d = load<T>(x, k) - zero_point;
+      sum += d;
+      squares += Square{d * d};
+    }
+    if (!op.centres) sum = 0;
+    const float mean = static_cast<float>(sum) / n;
+    const float variance = static_cast<float>(count * squares - sum * sum) / n / n;
+    const float factor = scale / std::sqrt(variance * scale * scale + op.epsilon);
+    for (Index k = 0; k < count; ++k) {
+      const auto d = static_cast<float>(load<T>(x, k) - zero_point);
+      const float value = (d - mean) * factor * load<float>(gain, k) + load<float>(bias, k);
+      std::memcpy(y + k * sizeof(float), &value, sizeof(float));
+    }
+  }
+}
+
 }  // namespace
 
 Type Reduce::infer(Types inputs, const Element& output) const {
@@ -175,15 +214,27 @@ void Softmax::evaluate(Tensors inputs, const Tensor& output) const {
 
 Type Normalize::infer(Types inputs, const Element& /*output*/) {
   require_operands(inputs, 3);
-  require_same(inputs[0]->element, DType::Float32);
   require_axis(*inputs[0], 0);
+  if (is_activation(inputs[0]->element)) {
+    require_supported(inputs[0]->shape.back() <= longest_line(inputs[0]->dtype()),
+                      "the lines of {} are too long to normalise", *inputs[0]);
+  } else {
+    require_same(inputs[0]->element, DType::Float32);
+  }
   const Type line{DType::Float32, {inputs[0]->shape.back()}};
   require(*inputs[1] == line && *inputs[2] == line, "the gain {} and bias {} must be {}",
           *inputs[1], *inputs[2], line);
-  return *inputs[0];
+  return {DType::Float32, inputs[0]->shape};
 }
 
 void Normalize::evaluate(Tensors inputs, const Tensor& output) const {
+  if (inputs[0].element().quantized()) {
+    return with_storage(inputs[0].type().dtype(), [&]<class T>(std::type_identity<T>) {
+      if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+        normalize_quantized<T>(*this, inputs, output);
+      }
+    });
+  }
   const Index count = output.shape().back();
   for (Index first = 0, size = output.size(); first < size; first += count) {
     const auto x = [&](Index k) { return inputs[0].get<double>(first + k); };

@@ -49,11 +49,20 @@ struct Softmax {
 
 /// (x, gain, bias) gives (x - mean) / sqrt(variance + epsilon) * gain + bias for each line along
 /// the last axis, in float32. `gain` and `bias` are as long as a line.
+///
+/// x may be an activation, and the op is then exact. With d its centred values and n their count,
+/// in float32 operations from the left, on integer sums:
+///
+///     mean = sum(d) / n        variance = (n * sum(d * d) - sum(d) * sum(d)) / n / n
+///     y = (d - mean) * (scale / sqrt(variance * scale * scale + epsilon)) * gain + bias
 struct Normalize {
   static constexpr std::string_view kName = "Normalize";
   float epsilon = 0;
   /// If not, the mean counts as zero, which is RMS normalisation.
   bool centres = true;
+
+  /// The longest quantised line whose sums fit 64 bits.
+  static Index longest_line(DType dtype) { return Index{1} << (is_8_bit(dtype) ? 23 : 15); }
 
   static Type infer(Types inputs, const Element& output);
   void evaluate(Tensors inputs, const Tensor& output) const;

@@ -137,7 +137,7 @@ StagePointer lower_reduction(const Lowering& lowering, const Node& node) {
       return std::make_unique<QuantizedSoftmaxStage>(lowering, node, softmax->axis);
     }
   }
-  if (const auto* normalize = node.as<Normalize>())
+  if (const auto* normalize = node.as<Normalize>(); normalize != nullptr && is_f32(input))
     return std::make_unique<NormalizeStage>(lowering, node, *normalize);
   if (const auto* arg = node.as<ArgReduce>(); arg != nullptr && is_last(arg->axis)) {
     if (arg->greatest && input.dtype() == kActivationType &&
