@@ -1,5 +1,6 @@
 #include "graph/compose/normalization.h"
 
+#include "graph/compose/formula.h"
 #include "graph/compose/layout.h"
 
 namespace isobit {
@@ -20,8 +21,13 @@ ValueId peak(Builder& b, ValueId x, const Indices& axes) {
   return clamp(b, reduce(b, Reduce::Kind::Max, x, axes, {b.element(x)}), {-kMost, kMost});
 }
 
+/// For x that is at most 0. The ones are summed apart from the other terms, which would otherwise
+/// be lost beside them when one class is nearly certain.
 ValueId plain_log_sum_exp(Builder& b, ValueId x, const Indices& axes) {
-  return unary(b, Unary::Kind::Log, sum(b, unary(b, Unary::Kind::Exp, x), axes));
+  const Formula terms = Formula(b, x).apply(Unary::Kind::Exp);
+  const Formula ones = terms.apply(Unary::Kind::Floor).clamped({.high = 1});
+  const Formula other_ones = Formula(b, sum(b, ones, axes)) - 1.0;
+  return log_1_plus(b, other_ones + Formula(b, sum(b, terms - ones, axes)));
 }
 
 }  // namespace
@@ -80,6 +86,14 @@ ValueId local_response_norm(Builder& b, ValueId x, const LocalResponse& op, cons
   const ValueId base = binary(b, Kind::Add, scaled, number(b, op.bias));
   return convert(b, binary(b, Kind::Div, x, binary(b, Kind::Pow, base, number(b, op.beta))),
                  target);
+}
+
+ValueId log_1_plus(Builder& b, ValueId value) {
+  const Formula x(b, value);
+  const Formula rounded = x + 1.0;
+  // The quotient makes up for the rounding.
+  return x.where(rounded.equals(1.0) | rounded.equals(std::numeric_limits<float>::infinity()),
+                 rounded.apply(Unary::Kind::Log) * (x / (rounded - 1.0)));
 }
 
 ValueId log_sum_exp(Builder& b, ValueId x, const Indices& axes) {

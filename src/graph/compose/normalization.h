@@ -40,6 +40,9 @@ struct LocalResponse {
 /// The channels are the last axis.
 ValueId local_response_norm(Builder& b, ValueId x, const LocalResponse& op, const Target& target);
 
+/// log(1 + x) of floats, accurate for small ones.
+ValueId log_1_plus(Builder& b, ValueId value);
+
 /// log(sum(exp(x))) of floats, without overflow. Keeps the reduced axes.
 ValueId log_sum_exp(Builder& b, ValueId x, const Indices& axes);
 

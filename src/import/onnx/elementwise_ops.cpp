@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "graph/compose/normalization.h"
 #include "import/onnx/converters.h"
 #include "import/onnx/tensors.h"
 
@@ -95,11 +98,23 @@ Formula swish(const OpContext& c) {
   return alpha == 1 ? x.apply(U::Swish) : x * (x * alpha).apply(U::Sigmoid);
 }
 
-/// The quotient makes up for the rounding of 1 + x.
-Outputs log_1_plus(const OpContext& c) {
-  const Formula x = c.formula(0);
-  const Formula sum = x + 1.0;
-  return x.where(sum.equals(1.0) | sum.equals(kInfinity), sum.apply(U::Log) * (x / (sum - 1.0)));
+/// Null unless the value was made by that op.
+template <class Known>
+const Node* made_by(const Builder& b, ValueId value) {
+  const auto node = std::ranges::lower_bound(b.graph().nodes, value, {}, &Node::output);
+  const bool is_found = node != b.graph().nodes.end() && node->output == value;
+  return is_found && node->as<Known>() != nullptr ? &*node : nullptr;
+}
+
+/// A log-sum-exp that is spelled out gets the accuracy of the single op.
+Outputs logarithm(const OpContext& c) {
+  const Node* sum = made_by<Reduce>(c.b, c.input(0));
+  const Node* terms = sum != nullptr ? made_by<Unary>(c.b, sum->inputs[0]) : nullptr;
+  if (terms != nullptr && terms->as<Unary>()->kind == U::Exp &&
+      sum->as<Reduce>()->kind == Reduce::Kind::Sum) {
+    return log_sum_exp(c.b, terms->inputs[0], sum->as<Reduce>()->axes);
+  }
+  return c.formula(0).apply(U::Log);
 }
 
 Outputs exp_minus_1(const OpContext& c) {
@@ -115,9 +130,7 @@ Outputs is_infinite(const OpContext& c) {
 }
 
 Outputs cast_op(const OpContext& c) {
-  const DataType type = c.data_type("to", DataType::Undefined);
-  const Formula x = c.formula(0);
-  return (type == DataType::Float16 ? x.as(DType::Float16) : x).as(working_dtype(type));
+  return c.formula(0).as(working_dtype(c.data_type("to", DataType::Undefined)));
 }
 
 Outputs bit_cast(const OpContext& c) {
@@ -159,7 +172,7 @@ Converters elementwise_converters() {
       {"HardSigmoid", unary_op(U::HardSigmoid, 0.2F, 0.5F)},
       {"HardSwish", unary_op(U::HardSwish)},
       {"LeakyRelu", unary_op(U::LeakyRelu, 0.01F)},
-      {"Log", unary_op(U::Log)},
+      {"Log", logarithm},
       {"Neg", unary_op(U::Neg)},
       {"Not", unary_op(U::Not)},
       {"Reciprocal", unary_op(U::Reciprocal)},
@@ -209,8 +222,11 @@ Converters elementwise_converters() {
       {"Identity", [](C c) { return c.input(0); }},
       {"IsInf", is_infinite},
       {"IsNaN", [](C c) { return c.formula(0).differs(c.formula(0)); }},
-      {"Log1p", log_1_plus},
+      {"Log1p", [](C c) { return log_1_plus(c.b, c.input(0)); }},
       {"Mish", [](C c) { return c.formula(0) * c.formula(0).apply(U::Softplus).apply(U::Tanh); }},
+      {"OptionalGetElement", [](C c) { return c.input(0); }},
+      {"OptionalHasElement",
+       [](C c) { return c.b.scalar(c.optional_input(0) ? 1 : 0, DType::Bool); }},
       {"Relu", [](C c) { return c.formula(0).clamped({.low = 0}); }},
       {"Selu", selu},
       {"Shrink", shrink},

@@ -28,8 +28,7 @@ Path locate_external_data(const std::optional<Path>& model, std::string_view loc
     fail(ErrorCode::InvalidArgument, "a model with external data must be loaded from its path");
   }
   const Path relative = Path(location).lexically_normal();
-  require(!relative.empty() && relative.is_relative() && *relative.begin() != ".." &&
-              location.find('\0') == std::string_view::npos,
+  require(!relative.empty() && relative.is_relative() && *relative.begin() != "..",
           "it must be a relative path inside the model's folder");
   const Path folder = real_path(model->has_parent_path() ? model->parent_path() : ".");
   Path file = real_path(folder / relative);

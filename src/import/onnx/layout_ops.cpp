@@ -145,9 +145,15 @@ ValueId crop(Builder& b, ValueId x, Pad& amounts) {
   return slice(b, x, ranges);
 }
 
-ValueId pad_constant(Builder& b, ValueId x, const Pad& amounts, ValueId fill) {
+/// Pads before it crops, since a crop may reach into the padding at the other end.
+ValueId pad_constant(Builder& b, ValueId x, Pad amounts, ValueId fill) {
   const Indices none(b.rank(x));
-  return amounts.before == none && amounts.after == none ? x : b.add(amounts, {x, fill});
+  Pad added = amounts;
+  for (Indices* side : {&added.before, &added.after}) {
+    for (Index& amount : *side) amount = std::max<Index>(amount, 0);
+  }
+  if (added.before != none || added.after != none) x = b.add(added, {x, fill});
+  return crop(b, x, amounts);
 }
 
 Outputs pad(const OpContext& c) {
@@ -160,12 +166,15 @@ Outputs pad(const OpContext& c) {
     amounts.before[resolve_axis(axes[i], rank)] = pads[i];
     amounts.after[resolve_axis(axes[i], rank)] = pads[axes.size() + i];
   }
-  const ValueId x = crop(c.b, c.input(0), amounts);
+  const ValueId x = c.input(0);
   const auto border = c.choice<std::optional<Border>>("mode", {{"constant", std::nullopt},
                                                                {"edge", Border::Edge},
                                                                {"reflect", Border::Reflect},
                                                                {"wrap", Border::Wrap}});
-  if (border) return pad_border(c.b, x, amounts, *border);
+  if (border) {
+    const ValueId kept = crop(c.b, x, amounts);
+    return pad_border(c.b, kept, amounts, *border);
+  }
   const bool has_fill = c.optional_input(2) && c.b.type(c.input(2)).elements() > 0;
   return pad_constant(
       c.b, x, amounts,
@@ -184,8 +193,7 @@ Outputs center_crop_pad(const OpContext& c) {
     amounts.before[axis] = (wanted[i] - shape[axis]) / 2;
     amounts.after[axis] = wanted[i] - shape[axis] - amounts.before[axis];
   }
-  const ValueId x = crop(c.b, c.input(0), amounts);
-  return pad_constant(c.b, x, amounts, c.b.scalar(0, c.b.element(x)));
+  return pad_constant(c.b, c.input(0), amounts, c.b.scalar(0, c.b.element(c.input(0))));
 }
 
 Outputs expand(const OpContext& c) {

@@ -112,8 +112,8 @@ Outputs dynamic_quantize(const OpContext& c) {
   Builder& b = c.b;
   const ValueId x = c.input(0);
   const auto extreme = [&](Reduce::Kind kind, const Bounds& bounds) {
-    const ValueId flat = reshape(b, x, {b.type(x).elements()});
-    return Formula(b, reshape(b, reduce(b, kind, flat, {0}, {}), {})).clamped(bounds);
+    const ValueId found = reduce(b, kind, x, axis_range(0, b.rank(x)), {});
+    return Formula(b, reshape(b, found, {})).clamped(bounds);
   };
   const Formula least = extreme(Reduce::Kind::Min, {.high = 0});
   const Formula width = extreme(Reduce::Kind::Max, {.low = 0}) - least;

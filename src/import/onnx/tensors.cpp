@@ -182,6 +182,8 @@ SharedBytes TensorReader::external(const std::map<std::string_view, std::string_
   };
   require(entries.contains("location"), "its external data has no location");
   const std::string_view location = entries.at("location");
+  require(location.find('\0') == std::string_view::npos,
+          "its location has a zero byte, so it names no file in the model's folder");
   const auto cut = [&] {
     if (!by_location_.contains(location)) {
       const std::filesystem::path path = locate_external_data(settings_.path, location);

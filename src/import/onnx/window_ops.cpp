@@ -5,6 +5,7 @@
 #include "graph/compose/indexing.h"
 #include "graph/compose/quantized_constant.h"
 #include "graph/compose/transposed_conv.h"
+#include "graph/ops/rules.h"
 #include "import/onnx/converters.h"
 
 namespace isobit::onnx {
@@ -48,6 +49,53 @@ Outputs convolution(const OpContext& c) {
   const Slides slides =
       read_slides(c, spatial_sizes(c.b.type(x)), spatial_sizes(c.b.type(weights)));
   return channels_first(c.b, conv_nd(c.b, slides, x, weights, c.optional_input(2), c.b.element(x)));
+}
+
+/// A depthwise convolution along time, whose left padding is the end of the previous input.
+Outputs causal_convolution(const OpContext& c) {
+  Builder& b = c.b;
+  require_rank(b.type(c.input(0)), 3, "input");
+  require_rank(b.type(c.input(1)), 3, "filter");
+  const Shape& shape = b.shape(c.input(0));
+  const Slide slide{.dilation = c.attribute<Index>("dilation", 1)};
+  check_shape(Shape{slide.dilation});
+  const Index history = slide.span(b.shape(c.input(1))[2]) - 1;
+  const ValueId silence = filled(b, {DType::Float32, {shape[0], shape[1], history}}, 0);
+  const ValueId whole = concat(b, {c.optional_input(3).value_or(silence), c.input(0)}, 2);
+  const ValueId state = slice(b, whole, 2, {shape[2], history});
+  if (shape[2] == 0) return ValueIds{c.input(0), state};
+  const ValueId x = channels_last(b, whole);
+  ValueId y = conv_nd(b, {slide}, x, channels_last(b, c.input(1)), c.optional_input(2), {});
+  if (c.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
+    y = unary(b, Unary::Kind::Swish, y);
+  }
+  return ValueIds{channels_first(b, y), state};
+}
+
+/// Adds [batch, channels * taps, windows] into the cells that those windows cover.
+Outputs columns_to_image(const OpContext& c) {
+  Builder& b = c.b;
+  require_rank(b.type(c.input(0)), 3, "input");
+  const Shape& given = b.shape(c.input(0));
+  Shape shape = c.integers(1);
+  const Shape taps = c.integers(2);
+  check_shape(shape);
+  check_shape(taps);
+  const Index cells = product(shape);
+  shape.insert(shape.begin(), {1, 1});
+  // Padding is one more cell, which is then dropped.
+  const ValueId numbered = channels_last(b, reshape(b, positions(b, {cells}, 0), shape));
+  const ValueId covered =
+      unfold(b, numbered, taps, listed_slides(c, taps.size()), b.scalar(-1, DType::Int64));
+  const Index count = product(taps) * given[2];
+  const ValueId places = transpose(b, reshape(b, covered, {given[2], product(taps)}), {1, 0});
+  const ValueId rows = transpose(b, reshape(b, c.input(0), {-1, count}), {1, 0});
+  const ValueId zeros = filled(b, {b.element(rows), {cells + 1, b.shape(rows)[1]}}, 0);
+  const ValueId sums =
+      b.add(Scatter{Scatter::Kind::Add}, {zeros, reshape(b, places, {count}), rows});
+  shape[0] = given[0];
+  shape[1] = -1;
+  return reshape(b, transpose(b, slice(b, sums, 0, {0, cells}), {1, 0}), shape);
 }
 
 /// From [in channels, out channels per group, taps...] to the layout of `transposed_conv`.
@@ -129,8 +177,11 @@ Outputs average_pool(const OpContext& c) {
   Slides slides = window.overhanging();
   auto kind = c.flag("count_include_pad") ? Pool::Kind::AverageWithPadding : Pool::Kind::Average;
   if (kind == Pool::Kind::AverageWithPadding && slides != window.slides) {
-    // The listed padding counts, but the overhang does not.
+    // As in PyTorch and ONNX Runtime, the listed padding counts, but the overhang does not. The
+    // standard's test of a dilated window counts it too, so that case has no one right answer.
     for (std::size_t i = 0; i < slides.size(); ++i) {
+      require_supported(slides[i].dilation == 1,
+                        "dilations with both ceil_mode and count_include_pad are not supported");
       slides[i].before = 0;
       slides[i].after -= window.slides[i].after;
     }
@@ -251,6 +302,8 @@ Converters window_converters() {
   using C = const OpContext&;
   return {
       {"AveragePool", average_pool},
+      {"CausalConvWithState", causal_convolution},
+      {"Col2Im", columns_to_image},
       {"Conv", convolution},
       {"ConvTranspose", transposed_convolution},
       {"GlobalAveragePool", [](C c) { return pool_globally(c.b, Reduce::Kind::Mean, c.input(0)); }},
