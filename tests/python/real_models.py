@@ -14,10 +14,12 @@ EXACT_MODELS = [
     "mobilenet_v1_uint8/mobilenet_v1_0.25_128_quant.tflite",
     "mobilenet_v1_uint8/mobilenet_v1_0.5_160_quant.tflite",
     "mobilenet_v2_int8/tf2_mobilenet_v2_1.0_224_ptq.tflite",
+    "mobilenet_v2_qdq_pair/mobilenet_v2_1.0_224_int8_per_tensor.onnx",
     "mobilenet_v2_qdq_pair/mobilenet_v2_1.0_224_int8_per_tensor.tflite",
     "mobilenet_v2_uint8/mobilenet_v2_1.0_224_quant.tflite",
     "mobilenet_v3_small/v3-small_224_1.0_uint8.tflite",
     "movenet/movenet_single_pose_lightning_ptq.tflite",
+    "onnx_shufflenet_v2_int8/shufflenet-v2-12-int8.onnx",
 ]
 
 SSD = "ssd_mobilenet_v1/coco_ssd_mobilenet_v1_1.0_quant_2018_06_29.tflite"
