@@ -5,8 +5,8 @@
 namespace isobit {
 namespace {
 
-/// Each holds its own activations, so a request keeps few.
-constexpr std::size_t kMostInstances = 4;
+/// Each keeps its stage alive, beyond those that the model caches.
+constexpr std::size_t kMostInstances = 8;
 
 std::string describe_inputs(const Model::Impl& model, const std::vector<Shape>& shapes) {
   std::vector<std::string> inputs;
@@ -58,7 +58,16 @@ Executor& Session::instantiate(const StagePointer& stage) {
   const auto found = std::ranges::find(instances_, stage, &Instance::stage);
   if (found == instances_.end()) {
     if (instances_.size() == kMostInstances) instances_.pop_back();
-    instances_.push_front({stage, Executor(stage->program)});
+    if (const auto bytes = static_cast<std::size_t>(stage->program.activation_bytes);
+        bytes > activations_.size()) {
+      // Room to spare saves a series of growing shapes from starting afresh each time. Pages that
+      // no run touches cost nothing.
+      const bool is_first = instances_.empty();
+      instances_.clear();
+      activations_ = {};
+      activations_ = Buffer(is_first ? bytes : 2 * bytes);
+    }
+    instances_.push_front({stage, Executor(stage->program, activations_.data())});
   } else if (found != instances_.begin()) {
     instances_.splice(instances_.begin(), instances_, found);
   }

@@ -53,7 +53,7 @@ class Session {
     Buffer next;
   };
 
-  /// A stage with the working memory to run it.
+  /// A stage, laid out in this session's memory.
   struct Instance {
     StagePointer stage;
     Executor executor;
@@ -78,6 +78,8 @@ class Session {
 
   /// The whole model for the inputs' shapes, once that is known to be one stage.
   StagePointer whole_;
+  /// All stages share it, as they run one at a time.
+  Buffer activations_;
   /// The last used comes first.
   std::list<Instance> instances_;
   /// What the earlier stages of this run have left.

@@ -100,17 +100,19 @@ void SharedBytes::require_unchanged() const {
   }
 }
 
-Buffer::Buffer(std::size_t size)
-    : memory_(static_cast<std::byte*>(::operator new(size, std::align_val_t{kAlignment}))),
-      size_(size) {}
+Buffer::Buffer(std::size_t size) : size_(size) {
+  // A fault on each small page of a large buffer would cost more than a run that fills it.
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const std::align_val_t alignment{size >= kHugePage ? kHugePage : kAlignment};
+  memory_ = {static_cast<std::byte*>(::operator new(size, alignment)), Release{alignment}};
+  if (size >= kHugePage) madvise(data(), size / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 SharedBytes Buffer::share() && {
   const std::span<const std::byte> bytes(data(), size_);
   return {std::move(memory_), bytes};
 }
 
-void Buffer::Release::operator()(std::byte* memory) const {
-  ::operator delete(memory, std::align_val_t{kAlignment});
-}
+void Buffer::Release::operator()(std::byte* memory) const { ::operator delete(memory, alignment); }
 
 }  // namespace isobit

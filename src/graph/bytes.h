@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <new>
 #include <span>
 
 namespace isobit {
@@ -62,6 +63,7 @@ class Buffer {
 
  private:
   struct Release {
+    std::align_val_t alignment;
     void operator()(std::byte* memory) const;
   };
 

@@ -20,9 +20,8 @@ LayerProfile profile_line(const Layer& layer, const std::vector<Source>& sources
 
 }  // namespace
 
-Executor::Executor(const Program& program)
+Executor::Executor(const Program& program, std::byte* activations)
     : program_(&program),
-      activations_(program_->activation_bytes),
       arguments_(program_->arguments.size()),
       input_sites_(program_->inputs.size()),
       output_sites_(program_->outputs.size()) {
@@ -33,7 +32,7 @@ Executor::Executor(const Program& program)
         arguments_[site] = const_cast<std::byte*>(program_->constants[index].data());
         break;
       case Location::Region::Activation:
-        arguments_[site] = activations_.data() + index;
+        arguments_[site] = activations + index;
         break;
       case Location::Region::Input:
         input_sites_[index].push_back(site);

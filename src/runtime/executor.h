@@ -8,11 +8,11 @@
 
 namespace isobit {
 
-/// Replays a program for one caller. It owns the activations, and allocates nothing after its
-/// construction. The program must outlive it.
+/// Replays a program for one caller, and allocates nothing to do so. The program must outlive it.
 class Executor {
  public:
-  explicit Executor(const Program& program);
+  /// `activations` has room for the program's. Nothing in it lasts from one run to the next.
+  Executor(const Program& program, std::byte* activations);
 
   const Program& program() const { return *program_; }
 
@@ -30,7 +30,6 @@ class Executor {
   void copy(const CopyTask& task) const;
 
   const Program* program_;
-  Buffer activations_;
   std::vector<std::byte*> arguments_;
   /// For each input and output, the arguments that hold its address.
   std::vector<std::vector<std::size_t>> input_sites_;

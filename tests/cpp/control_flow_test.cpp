@@ -48,7 +48,8 @@ class ControlFlow : public ::testing::Test {
   }
 
   static ErrorCode failure_of(const Program& program, Interrupt& interrupt) {
-    Executor executor(program);
+    const Buffer activations(program.activation_bytes);
+    Executor executor(program, activations.data());
     float output = 0;
     executor.bind_output(0, reinterpret_cast<std::byte*>(&output));
     try {

@@ -25,7 +25,8 @@ std::vector<double> decode(const Type& type, const Data& data) {
 }
 
 std::vector<Data> run(const Program& program, const std::vector<Data>& inputs) {
-  Executor executor(program);
+  const Buffer activations(program.activation_bytes);
+  Executor executor(program, activations.data());
   for (std::size_t i = 0; i < inputs.size(); ++i) executor.bind_input(i, inputs[i].data());
   std::vector<Data> outputs;
   for (const Type& type : program.outputs) {

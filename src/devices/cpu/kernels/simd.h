@@ -121,6 +121,12 @@ HWY_INLINE void for_each_block(Index total, const Body& body) {
   if (start < total) body(start, total - start);
 }
 
+/// Covers `total` with blocks of `kBlock`, of which the last overlaps the one before it.
+template <Index kBlock, class Body>
+HWY_INLINE void for_each_overlapping(Index total, const Body& body) {
+  for (Index next = 0; next < total; next += kBlock) body(smaller(next, total - kBlock));
+}
+
 /// Reduces each of four vectors to one word with `combine`, and returns the four words.
 template <class Combine>
 HWY_INLINE auto reduce_four(const I32 (&vectors)[4], const Combine& combine) {

@@ -12,13 +12,6 @@ HWY_INLINE const std::byte* pixel_input(const Sweep& sweep, Index pixel) {
          (sweep.pixel_offsets != nullptr ? sweep.pixel_offsets[pixel] : pixel * sweep.pixel_stride);
 }
 
-/// The address may lie past the filter, which a prefetch allows and a pointer does not.
-template <int kLocality>
-HWY_INLINE void prefetch(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     kLocality);  // NOLINT(performance-no-int-to-ptr)
-}
-
 /// Fetches the weights after a panel into the second-level cache, a little at each step, so that it
 /// has them all by the last tile.
 struct Lookahead {
@@ -26,7 +19,9 @@ struct Lookahead {
   std::uintptr_t step;
 
   HWY_INLINE void advance() {
-    prefetch<2>(address);
+    // The address may lie past the filter, which a prefetch allows and a pointer does not.
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
     address += step;
   }
 };
@@ -62,25 +57,18 @@ HWY_INLINE void run_tile(const Math& math, const Sweep& sweep, const Panel& pane
   }
 
   const std::byte* packed = panel.packed + Math::kHeaderRows * kVectors * kVectorBytes;
-  const auto step = [&](Index offset) ISOBIT_INLINE {
+  const auto step = [&](auto& into, Index offset) ISOBIT_INLINE {
     typename Math::Operand weights[kVectors];
     unroll<kVectors>([&](auto v) ISOBIT_INLINE {
       weights[v] = Math::weights(load(kI32, packed + v * kVectorBytes));
     });
     packed += kVectors * kVectorBytes;
-    if constexpr (!kDepthwise && kPixels == 1) {
-      // One pixel uses each weight once, as fast as the second-level cache can deliver it.
-      unroll<(kVectors * kVectorBytes + 63) / 64>([&](auto line) ISOBIT_INLINE {
-        prefetch<3>(reinterpret_cast<std::uintptr_t>(packed) + 1024 + 64 * line);
-      });
-    } else if constexpr (!kDepthwise && kVectors == kPanelVectors) {
-      ahead.advance();
-    }
+    if constexpr (!kDepthwise && kPixels > 1 && kVectors == kPanelVectors) ahead.advance();
     unroll<kPixels>([&](auto p) ISOBIT_INLINE {
       unroll<kVectors>([&](auto v) ISOBIT_INLINE {
         const I32 words = kDepthwise ? Math::channels(pixels[p] + offset, v)
                                      : hn::Set(kI32, read<std::int32_t>(pixels[p] + offset));
-        sums[p][v] = Math::add(sums[p][v], Math::input(words), weights[v]);
+        into[p][v] = Math::add(into[p][v], Math::input(words), weights[v]);
       });
     });
   };
@@ -89,18 +77,33 @@ HWY_INLINE void run_tile(const Math& math, const Sweep& sweep, const Panel& pane
   do {
     Index offset = sweep.run_offsets[run];
     const Index end = offset + 4 * sweep.steps;
-    do {
-      step(offset);
-      offset += 4;
-    } while (!kDepthwise && offset != end);
+    if constexpr (kPixels == 1 && !kDepthwise && std::is_same_v<typename Math::Sum, I32>) {
+      // One pixel has too few sums to hide their latency. Integers may be added in any order.
+      I32 others[1][kVectors];
+      unroll<kVectors>([&](auto v) ISOBIT_INLINE { others[0][v] = hn::Zero(kI32); });
+      for (; offset + 8 <= end; offset += 8) {
+        step(sums, offset);
+        step(others, offset + 4);
+      }
+      if (offset != end) step(sums, offset);
+      unroll<kVectors>([&](auto v)
+                           ISOBIT_INLINE { sums[0][v] = hn::Add(sums[0][v], others[0][v]); });
+    } else {
+      do {
+        step(sums, offset);
+        offset += 4;
+      } while (!kDepthwise && offset != end);
+    }
   } while (++run != sweep.runs);
 
   math.finish(sums, panel.packed, output, sweep.output_stride, panel.channels);
 }
 
-/// Takes its arguments by value: the compiler can then tell that stores do not change them.
 template <class Math, bool kDepthwise, int kVectors>
-HWY_NOINLINE void run_panel(const Sweep sweep, const Panel panel) {
+HWY_NOINLINE void run_panel(const Sweep& arguments, const Panel& chosen) {
+  // Copies, which the compiler knows that no store changes.
+  const Sweep sweep = arguments;
+  const Panel panel = chosen;
   constexpr int kPixels = Math::kTile[kVectors - 1];
   const Math math(sweep);
   constexpr Index kStepBytes = kVectors * kVectorBytes;

@@ -62,17 +62,10 @@ HWY_INLINE void transform_tile(const Transform& transform, const From& from, con
   });
 }
 
-/// Calls `body(offset)` for vectors that cover `bytes`. The last overlaps the one before it.
-template <class Body>
-HWY_INLINE void for_each_vector(Index bytes, const Body& body) {
-  for (Index next = 0; next < bytes; next += kVectorBytes)
-    body(smaller(next, bytes - kVectorBytes));
-}
-
 template <int kTile>
 void winograd_spread(const WinogradTile& tile) {
   constexpr int kSide = kTile + 2;
-  for_each_vector(tile.bytes, [&](Index offset) ISOBIT_INLINE {
+  for_each_overlapping<kVectorBytes>(tile.bytes, [&](Index offset) ISOBIT_INLINE {
     std::byte* target = tile.transformed + offset;
     const Index stride = tile.point_stride;
     transform_tile<kSide, kSide>(
@@ -88,7 +81,7 @@ void winograd_spread(const WinogradTile& tile) {
 template <int kTile>
 void winograd_gather(const WinogradTile& tile) {
   constexpr int kSide = kTile + 2;
-  for_each_vector(tile.bytes, [&](Index offset) ISOBIT_INLINE {
+  for_each_overlapping<kVectorBytes>(tile.bytes, [&](Index offset) ISOBIT_INLINE {
     const F32 bias = load(kF32, tile.bias + offset);
     const F32 low = splat(tile.low);
     const F32 high = splat(tile.high);
