@@ -239,6 +239,14 @@ def test_an_index_out_of_range_is_an_error_of_the_run():
         model.run([normal(2, 3), np.array([[0, 3]])])
 
 
+def test_a_wild_region_is_refused_rather_than_sampled():
+    text = (
+        "g (float[1, 1, 4, 4] x, float[1, 4] r) => (float[1, 1, 1, 1] y) { y = RoiAlign(x, r, i) }"
+    )
+    with pytest.raises(isobit.Error, match="past the limit of 1024"):
+        load(parse(text, i=[0])).run([normal(1, 1, 4, 4), np.float32([[0, 0, 1e9, 2]])])
+
+
 def test_foreign_files():
     assert "no ONNX" in refusal(onnx.numpy_helper.from_array(WEIGHTS).SerializeToString())
     assert "ONNX Runtime's own format" in refusal(b"\x14\0\0\0ORTM" + bytes(32))

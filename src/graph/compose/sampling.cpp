@@ -12,6 +12,9 @@ using U = Unary::Kind;
 using Mode = GridSampling::Mode;
 using Outside = GridSampling::Outside;
 
+/// Every sample is held at once, and their number may come from a wild region.
+constexpr Index kMostSamples = 1024;
+
 /// A whole coordinate, as a float, and its share of a sample.
 struct Tap {
   Formula place;
@@ -104,7 +107,12 @@ Bins place_bins(Builder& b, const RoiAlign& op, ValueId regions, bool is_vertica
     return Formula(b, positions(b, shape, axis)).as(DType::Float32);
   };
   const Index axis = is_vertical ? 1 : 3;
-  const Formula sample = steps(axis + 1, std::max<Index>(b.integers(greatest)[0], 1));
+  const Index samples = std::max<Index>(b.integers(greatest)[0], 1);
+  if (std::max(samples, bins) > kMostSamples) {
+    fail(ErrorCode::LimitExceeded, "{} bins of {} samples along an axis are past the limit of {}",
+         bins, samples, kMostSamples);
+  }
+  const Formula sample = steps(axis + 1, samples);
   const Formula divisor = count.clamped({.low = 1});
   const Formula x = start + steps(axis, bins) * bin + (sample + 0.5) * bin / divisor;
 

@@ -96,7 +96,7 @@ class OpContext {
   }
 
   template <class T>
-  T attribute(std::string_view name, std::type_identity_t<T> otherwise) const {
+  T attribute(std::string_view name, const std::type_identity_t<T>& otherwise) const {
     const T* found = find<T>(name);
     return found != nullptr ? *found : otherwise;
   }
