@@ -8,7 +8,7 @@ namespace {
 /// Shape arithmetic and tables are read often, and are cheaper to keep than to describe.
 constexpr Index kLargestKeptBytes = 1024;
 /// Bounds the work and the stack of one read.
-constexpr int kMostDeferredOps = 8;
+constexpr int kMostDeferredOps = 32;
 
 }  // namespace
 

@@ -19,7 +19,7 @@ using Half = _Float16;
 /// Calls `body(std::type_identity<T>{})` with the C++ type that stores `dtype`. A bool is stored
 /// as a byte, since a file or a caller may hand us any bit pattern.
 template <class Body>
-decltype(auto) with_storage(DType dtype, const Body& body) {
+[[gnu::always_inline]] inline decltype(auto) with_storage(DType dtype, const Body& body) {
   switch (dtype) {
     case DType::Bool:
     case DType::UInt8:
