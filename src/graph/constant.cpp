@@ -6,7 +6,7 @@ namespace isobit {
 namespace {
 
 /// Shape arithmetic and tables are read often, and are cheaper to keep than to describe.
-constexpr Index kLargestKeptBytes = 1024;
+constexpr Index kLargestKeptBytes = 256;
 /// Bounds the work and the stack of one read.
 constexpr int kMostDeferredOps = 32;
 

@@ -95,6 +95,7 @@ void append_part(std::vector<std::byte>& bytes, const T& part) {
 template <class... Parts>
 Fingerprint Fingerprint::of(const Parts&... parts) {
   std::vector<std::byte> bytes;
+  bytes.reserve(256);
   (detail::append_part(bytes, parts), ...);
   return of_bytes(bytes);
 }

@@ -34,7 +34,7 @@ Printed<T> printed(const T& value) {
   if constexpr (Spelled<T>) {
     return std::string(to_string(value));
   } else {
-    return value;
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the expression.
   }
 }
 
