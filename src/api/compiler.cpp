@@ -123,6 +123,7 @@ class Compiler::Trace {
 
   std::vector<bool> batched_ports() const {
     std::vector<bool> is_batched;
+    is_batched.reserve(ports_.size());
     for (const Shape& shape : wanted_.shapes) is_batched.push_back(!shape.empty() && shape[0] == 1);
     is_batched.resize(ports_.size(), true);
     return is_batched;

@@ -27,12 +27,20 @@ Shape shape_at_load(const DeclaredPort& port, const Options& options) {
   return shape;
 }
 
-bool has_open_batch(const DeclaredPort& port) {
-  return port.shape && !port.shape->empty() && port.shape->front() == kOpen;
+/// Whether the first dimension is open in the file, and not given as something other than 1.
+bool takes_open_batch(const DeclaredPort& port, const Options& options) {
+  if (!port.shape || port.shape->empty() || port.shape->front() != kOpen) return false;
+  const auto given = options.shapes.find(port.name);
+  return given == options.shapes.end() || given->second.front() == 1;
 }
 
 /// Whether an output has grown along an axis that the file fixes, as after a reshape to [1, -1].
 bool has_merged_rows(const ModelStage& stage, const Declarations& declared) {
+  // What the file says of its outputs holds only for the inputs that it declares.
+  for (std::size_t i = 0; i < declared.inputs.size(); ++i) {
+    const std::optional<Shape>& pattern = declared.inputs[i].shape;
+    if (pattern && !matches(stage.program.inputs[i].shape, *pattern)) return false;
+  }
   for (std::size_t i = 0; i < declared.outputs.size(); ++i) {
     const Shape& shape = stage.program.outputs[i].shape;
     Shape pattern = declared.outputs[i].shape.value_or(Shape());
@@ -69,11 +77,12 @@ Model::Impl::Impl(SharedBytes bytes, const ImportSettings& settings, const Optio
                    options.batch);
   for (const DeclaredPort& port : declared.inputs)
     loaded.shapes.push_back(shape_at_load(port, options));
-  compile_loaded(options.batch);
+  compile_loaded(options);
   describe();
 }
 
-void Model::Impl::compile_loaded(Index batch) {
+void Model::Impl::compile_loaded(const Options& options) {
+  const Index batch = options.batch;
   const auto compile = [&] {
     if (std::ranges::any_of(loaded.shapes, is_open)) return;
     try {
@@ -89,6 +98,9 @@ void Model::Impl::compile_loaded(Index batch) {
   const auto leads_with = [&](Index size) {
     return std::ranges::any_of(
         loaded.shapes, [&](const Shape& shape) { return !shape.empty() && shape[0] == size; });
+  };
+  const auto has_open_batch = [&](const DeclaredPort& port) {
+    return takes_open_batch(port, options);
   };
   const auto set_open_batches = [&](Index size) {
     for (std::size_t i = 0; i < ports.size(); ++i) {

@@ -30,7 +30,7 @@ class Model::Impl {
   std::vector<SharedBytes> initial_states;
 
  private:
-  void compile_loaded(Index batch);
+  void compile_loaded(const Options& options);
   void describe();
 };
 

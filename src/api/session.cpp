@@ -133,8 +133,14 @@ StagePointer Session::run_to_last_stage(const Reports& reports) {
     path.extend(stage, run_stage(stage));
   }
   if (!stage) {
-    stage = in_context([&] { return describe_inputs(*model_, wanted.shapes); },
-                       [&] { return model_->compiler.build(wanted, path, run_stage); });
+    try {
+      stage = model_->compiler.build(wanted, path, run_stage);
+    } catch (const Error& error) {
+      // The file passed its checks at load, so what breaks a rule now is most likely the input.
+      const bool blames_input = error.code() == ErrorCode::InvalidModel;
+      fail(blames_input ? ErrorCode::InvalidArgument : error.code(), "{}: {}",
+           describe_inputs(*model_, wanted.shapes), error.what());
+    }
   }
   if (path.steps.empty() && !exposes_layers) whole_ = stage;
   return stage;

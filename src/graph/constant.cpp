@@ -17,8 +17,10 @@ Constant::Constant(Op op, std::vector<Operand> operands, Type type) : cost_(1) {
   is_dequantized_ = is_float(type.dtype()) &&
                     (is_one_of<Convert>(op) || (is_one_of<Reshape, StridedCopy, Pad>(op) &&
                                                 operands[0].constant->dequantization() != nullptr));
-  const bool keep =
-      (type.bytes() <= kLargestKeptBytes && !is_dequantized_) || cost_ > kMostDeferredOps;
+  // An index out of range must fail now, while the node that has it is known.
+  const bool keep = is_one_of<Gather, Scatter>(op) ||
+                    (type.bytes() <= kLargestKeptBytes && !is_dequantized_) ||
+                    cost_ > kMostDeferredOps;
   recipe_ = std::make_unique<Recipe>(Recipe{std::move(op), std::move(operands), std::move(type)});
   if (keep) {
     stored_ = bytes();

@@ -1,5 +1,6 @@
 #include "graph/extract.h"
 
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -39,8 +40,8 @@ Extract extract(const Graph& graph, std::pair<std::size_t, std::size_t> range,
     return part.graph.inputs.emplace_back(Port{.value = define(value)}).value;
   };
   for (const ValueId value : parameters) part.graph.inputs.push_back({.value = define(value)});
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    Node copy = **node;
+  for (const Node* node : std::views::reverse(nodes)) {
+    Node copy = *node;
     for (ValueId& input : copy.inputs) input = use(input);
     copy.output = define(copy.output);
     part.graph.nodes.push_back(std::move(copy));

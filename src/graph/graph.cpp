@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "graph/text.h"
 
@@ -83,8 +84,8 @@ void prune(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   const auto need = [&](ValueId value) { needed[value] = !graph.is_constant(value); };
   for (const Port& output : graph.outputs) need(output.value);
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (needed[node->output]) std::ranges::for_each(node->inputs, need);
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (needed[node.output]) std::ranges::for_each(node.inputs, need);
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return !needed[node.output]; });
 }

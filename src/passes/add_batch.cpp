@@ -119,10 +119,11 @@ class Batcher {
     }
     // What remains of ours works along one axis, and treats the axes before it alike.
     return std::visit(
-        [](auto op) -> std::optional<Op> {
+        [](const auto& op) -> std::optional<Op> {
           if constexpr (requires { op.axis; }) {
-            ++op.axis;
-            return op;
+            auto shifted = op;
+            ++shifted.axis;
+            return shifted;
           }
           return {};
         },

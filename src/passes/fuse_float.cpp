@@ -161,9 +161,10 @@ std::optional<ValueId> fold_affine(Rewriter& r, const Binary& op, ValueId x, Val
       (scales && (!r.is_constant(inputs[1]) || r.element(inputs[1]).quantized()))) {
     return {};
   }
-  // An infinite factor would turn a weight of zero into NaN.
+  // A huge factor could overflow in the weights, where the product with the sum would not.
   for (const double number : r.numbers(constant)) {
-    if (!std::isfinite(op.kind == Kind::Div ? 1 / number : number)) return {};
+    const bool is_moderate = std::abs(op.kind == Kind::Div ? 1 / number : number) < 1e9;
+    if (!is_moderate) return {};
   }
   inputs[2] = binary(r, op.kind, inputs[2], reshape(r, constant, {count}));
   if (scales) {

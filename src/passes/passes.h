@@ -3,7 +3,7 @@
 #include "graph/graph.h"
 
 // Rewrites that hold for every device. None but the first changes the bytes of an exact node.
-// Rewrites that hold for every device. None changes the bytes of an exact graph.
+// Rewrites that hold for every device. Only the two that say so change a result.
 
 namespace isobit {
 
@@ -27,8 +27,8 @@ void fold_neighbors(Graph& graph);
 void tabulate(Graph& graph);
 
 /// Folds constant scales and offsets into float convolutions and normalisations, and makes one op
-/// of each activation or normalisation that an exporter has spelled out. It changes roundings, but
-/// only where the graph is not exact.
+/// of each activation or normalisation that an exporter has spelled out. That changes roundings,
+/// alike on every device.
 void fuse_float(Graph& graph);
 
 /// Stores every quantised 8-bit activation as `storage`, Int8 or UInt8, shifting by 128 where the

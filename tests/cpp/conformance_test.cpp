@@ -104,6 +104,7 @@ TEST_P(Conformance, Activations) { check_layer(50, &RandomGraph::activation); }
 TEST_P(Conformance, Conversions) { check_layer(30, &RandomGraph::conversion); }
 TEST_P(Conformance, Reductions) { check_layer(50, &RandomGraph::reduction); }
 TEST_P(Conformance, Softmax) { check_layer(25, &RandomGraph::softmax); }
+TEST_P(Conformance, Normalization) { check_layer(25, &RandomGraph::normalization); }
 TEST_P(Conformance, ArgMax) { check_layer(25, &RandomGraph::arg_max); }
 TEST_P(Conformance, Rearrangements) { check_layer(60, &RandomGraph::rearrangement); }
 TEST_P(Conformance, Padding) { check_layer(25, &RandomGraph::padding); }
@@ -136,10 +137,14 @@ TEST(FloatConformance, ChainsOfWinogradLayers) {
   });
 }
 
-TEST(FloatConformance, Normalization) {
-  check_property(30, [] {
+TEST(FloatConformance, ResidualAdditions) {
+  check_property(40, [] {
     RandomGraph random(DType::Float32);
-    random.output(random.normalization(random.image()));
+    // Some are deep enough to be summed in blocks.
+    const ValueId y =
+        random.dense_conv(one_in(4) ? random.input({1, 3, 3, draw(760, 1600)}) : random.image());
+    if (one_in(5)) random.output(y);
+    random.output(random.arithmetic(y, random.input(random.builder().shape(y))));
     require_conformance(random);
   });
 }

@@ -31,8 +31,8 @@ TEST(MemoryPlan, BuffersInUseTogetherNeverOverlap) {
 }
 
 TEST(MemoryPlan, AChainNeedsRoomForTwo) {
-  std::vector<Lifetime> chain;
-  for (Index step = 0; step < 1000; ++step) chain.push_back({640, step, step + 1});
+  std::vector<Lifetime> chain(1000);
+  for (Index step = 0; step < 1000; ++step) chain[step] = {640, step, step + 1};
   EXPECT_EQ(plan_memory(chain).bytes, 1280);
 }
 

@@ -197,3 +197,45 @@ def test_suppression_keeps_a_varying_number_of_boxes():
     given = {"boxes": normal(2, 60, 4), "scores": normal(2, 3, 60)}
     feeds = [given | {"least": np.array(least, np.float32)} for least in (-9, 1, 9)]
     assert_matches_onnxruntime(model, *feeds)
+
+
+def test_a_long_while_loop_with_scan_outputs_takes_few_stages():
+    source = parse(
+        """g(float x, float most) => (float y, float[N] z) {
+            y, z = Loop<body = b(int64 i, bool c, float a) => (bool d, float e, float s) {
+                e = Add(a, x)  d = Less(e, most)  s = Cast<to = 1>(i)
+            }>(M, C, x)
+        }""",
+        M=np.array(2**63 - 1),
+        C=np.array(True),
+    )
+    model = load(source)
+    for turns in 3, 256, 257, 4000:
+        y, z = model.run([np.array(1, np.float32), np.array(turns + 1, np.float32)])
+        assert y == turns + 1
+        np.testing.assert_array_equal(z, np.arange(turns))
+    assert model.compilations < 12
+
+
+def test_a_constant_index_out_of_range_fails_only_the_branch_that_has_it():
+    source = parse(
+        """g(bool c, float[500] x) => (float[500] y) {
+            y = If<then_branch = t() => (float[500] a) { a = Neg(x) },
+                   else_branch = e() => (float[500] b) { b = Gather(table, indices) }>(c)
+        }""",
+        table=np.zeros(4, np.float32),
+        indices=np.full(500, 9),
+    )
+    model, x = load(source), np.ones(500, np.float32)
+    np.testing.assert_array_equal(model.run([np.array(True), x])[0], -x)
+    with pytest.raises(isobit.Error, match="Gather.*index 9"):
+        model.run([np.array(False), x])
+
+
+def test_a_batch_leaves_an_input_whose_shape_is_given():
+    source = parse(
+        """g(float[1, 4] x, float[N, 4] w) => (float[1, N] y) { y = Gemm<transB = 1>(x, w) }"""
+    )
+    model = load(source, batch=3, shapes={"w": (5, 4)})
+    assert [port.shape for port in model.inputs] == [(3, 4), (5, 4)]
+    assert model.outputs[0].shape == (3, 5)

@@ -5,6 +5,7 @@ isobit_add_layer(isobit_cpu
     chain_recorder.cpp
     cpu_device.cpp
     instruction_sets.cpp
+    linker.cpp
     machine.cpp
     planner.cpp
     stages/dense_conv.cpp

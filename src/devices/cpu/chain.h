@@ -10,8 +10,10 @@ namespace isobit::cpu {
 
 /// A stage among its neighbours.
 struct Link {
-  std::shared_ptr<const Stage> stage;
+  std::shared_ptr<Stage> stage;
   const Node* node = nullptr;
+  /// The node whose output it writes: `node`, or one that it has absorbed.
+  const Node* last_node = nullptr;
   Index unit_bytes = 0;
   /// The units in one image row of the output, or 1.
   Index row_units = 1;

@@ -147,13 +147,16 @@ Launch record_chain(const Graph& graph, const PlannedChain& planned,
                     const std::vector<PartRecorder>& recorders, Index part_scratch,
                     std::shared_ptr<ThreadPool> pool) {
   const auto& [chain, division] = planned;
-  Launch launch{.writes = {chain.back().node->output},
+  Launch launch{.writes = {chain.back().last_node->output},
                 .scratch_bytes = division.parts() * part_scratch};
   // For each input of each link that comes from outside the chain, its buffer.
   std::vector<Indices> buffers;
   for (Index i = 0; i < std::ssize(chain); ++i) {
     const Stage& stage = *chain[i].stage;
-    launch.layers.emplace_back(graph, *chain[i].node, stage.kernel);
+    std::vector<SourceId>& sources =
+        launch.layers.emplace_back(graph, *chain[i].node, stage.kernel).sources;
+    if (chain[i].last_node != chain[i].node)
+      std::ranges::copy(chain[i].last_node->sources, std::back_inserter(sources));
     Indices& own = buffers.emplace_back();
     for (std::size_t input = 0; input < stage.inputs.size(); ++input) {
       own.push_back(std::ssize(launch.reads));

@@ -5,8 +5,8 @@
 
 #include "devices/cpu/chain_recorder.h"
 #include "devices/cpu/instruction_sets.h"
+#include "devices/cpu/linker.h"
 #include "devices/cpu/machine.h"
-#include "devices/cpu/stages/lowering.h"
 #include "devices/reference/reference_device.h"
 #include "graph/text.h"
 #include "passes/passes.h"
@@ -15,40 +15,6 @@ namespace isobit::cpu {
 namespace {
 
 constexpr int kMostThreads = 1024;
-
-/// A link for each node that does any work. One that has no fast kernel has no stage.
-std::vector<Link> link_nodes(const Lowering& lowering, const ValueIds& roots) {
-  const Graph& graph = lowering.graph;
-  std::vector<Link> links;
-  Indices writers(graph.values.size(), -1);
-  const auto escape = [&](ValueId value) {
-    if (const Index writer = writers[roots[value]]; writer >= 0) links[writer].reach = kMaxElements;
-  };
-  for (const Node& node : graph.nodes) {
-    if (node.as<Reshape>() != nullptr) continue;
-    Link link{.stage = lower(lowering, node), .node = &node};
-    if (!link.stage) {
-      for (const ValueId input : node.inputs) escape(input);
-      links.push_back(std::move(link));
-      continue;
-    }
-    const Type& output = graph.type(node.output);
-    const Index units = link.stage->units;
-    link.unit_bytes = output.bytes() / units;
-    const Index rows =
-        output.rank() >= 4 ? AxisSplit(output.shape, output.rank() - 2).outer : units;
-    link.row_units = units % rows == 0 ? units / rows : 1;
-    for (const ValueId input : link.stage->inputs) {
-      const Index writer = writers[roots[input]];
-      link.distances.push_back(writer >= 0 ? std::ssize(links) - writer : 0);
-      if (writer >= 0) links[writer].reach = std::max(links[writer].reach, link.distances.back());
-    }
-    writers[node.output] = std::ssize(links);
-    links.push_back(std::move(link));
-  }
-  for (const Port& output : graph.outputs) escape(output.value);
-  return links;
-}
 
 class CpuDevice final : public Device {
  public:

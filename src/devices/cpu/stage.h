@@ -52,6 +52,10 @@ class Stage {
  public:
   virtual ~Stage() = default;
 
+  /// Offers the stage the node after it, which adds a tensor of the same type to its output. If it
+  /// returns true it does that too, with the same roundings, and has `addend` as a further input.
+  virtual bool absorb_addition(ValueId /*addend*/, const Bounds& /*bounds*/) { return false; }
+
   /// The bytes of an input that some units depend on. Neither end moves back as the units advance.
   virtual Span reads(std::size_t input, Span units) const = 0;
   /// The first unit, from `unit` on, at which a call can stop without work being done twice.

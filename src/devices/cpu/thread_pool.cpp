@@ -15,7 +15,7 @@ namespace {
 /// that has gone to sleep takes several times as long.
 constexpr std::chrono::microseconds kSpinTime{20};
 
-enum State : std::uint32_t { kIdle, kAsleep, kPosted, kRunning, kAwaited, kStopping };
+enum State : std::uint32_t { Idle, Asleep, Posted, Running, Awaited, Stopping };
 
 using Word = std::atomic<std::uint32_t>;
 
@@ -52,19 +52,19 @@ void wait_while(Word& word, State value, State sleeping) {
 
 /// Two cache lines wide, as some cores fetch them in pairs.
 struct alignas(128) ThreadPool::Mailbox {
-  Word state = kIdle;
+  Word state = Idle;
   Job job{};
 
   void post(State message) {
-    if (state.exchange(message, std::memory_order_acq_rel) == kAsleep) wake(state);
+    if (state.exchange(message, std::memory_order_acq_rel) == Asleep) wake(state);
   }
 
   void serve(int part) {
-    while (state.load(std::memory_order_acquire) != kStopping) {
-      wait_while(state, kIdle, kAsleep);
-      if (!change(state, kPosted, kRunning)) continue;
+    while (state.load(std::memory_order_acquire) != Stopping) {
+      wait_while(state, Idle, Asleep);
+      if (!change(state, Posted, Running)) continue;
       job.call(job.body, part);
-      if (state.exchange(kIdle, std::memory_order_acq_rel) == kAwaited) wake(state);
+      if (state.exchange(Idle, std::memory_order_acq_rel) == Awaited) wake(state);
     }
   }
 };
@@ -96,7 +96,7 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::stop() {
-  for (std::size_t i = 0; i < workers_->size(); ++i) mailboxes_[i + 1].post(kStopping);
+  for (std::size_t i = 0; i < workers_->size(); ++i) mailboxes_[i + 1].post(Stopping);
   for (std::thread& worker : *workers_) worker.join();
 }
 
@@ -107,16 +107,16 @@ void ThreadPool::run(int parts, Job job) {
   }
   for (int part = 1; part < parts; ++part) {
     mailboxes_[part].job = job;
-    mailboxes_[part].post(kPosted);
+    mailboxes_[part].post(Posted);
   }
   job.call(job.body, 0);
   for (int part = 1; part < parts; ++part) {
     Word& state = mailboxes_[part].state;
-    if (state.load(std::memory_order_relaxed) == kPosted && change(state, kPosted, kIdle)) {
+    if (state.load(std::memory_order_relaxed) == Posted && change(state, Posted, Idle)) {
       job.call(job.body, part);
     }
   }
-  for (int part = 1; part < parts; ++part) wait_while(mailboxes_[part].state, kRunning, kAwaited);
+  for (int part = 1; part < parts; ++part) wait_while(mailboxes_[part].state, Running, Awaited);
   is_busy_.store(false, std::memory_order_release);
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr Index kMostUnrolledTurns = 4;
 /// A loop that may stop early reserves its stacks for the most turns, up to this.
 constexpr Index kLargestReservedBytes = Index{64} << 20;
+constexpr Index kFirstRoundTurns = 256;
 
 bool holds(Builder& b, ValueId condition) {
   require(b.dtype(condition) == DType::Bool && b.type(condition).elements() == 1,
@@ -85,13 +86,18 @@ class LoopBuilder {
     const bool keeps_types =
         std::equal(state.begin(), state.end(), types.begin(),
                    [&](ValueId v, const Type& type) { return b.type(v) == type; });
-    const std::optional<Index> capacity = stack_capacity(slices, runs_to_limit);
-    if (!keeps_types || !capacity) return unroll(condition, carried, slices);
+    if (!keeps_types) return unroll(condition, carried, slices);
+    const Index capacity = slices.empty() ? 0 : limit();
+    const Index reservable = reservable_turns(slices);
+    if (capacity > (runs_to_limit ? kMaxElements : reservable)) {
+      return reservable > 0 ? in_rounds(condition, carried, reservable)
+                            : unroll(condition, carried, slices);
+    }
 
     ValueIds inputs = {within_limit(condition, state[0])};
     inputs.insert(inputs.end(), state.begin(), state.end());
     inputs.insert(inputs.end(), nested->captures.begin(), nested->captures.end());
-    const Loop op{std::make_shared<Graph>(std::move(nested->graph)), std::ssize(state), *capacity};
+    const Loop op{std::make_shared<Graph>(std::move(nested->graph)), std::ssize(state), capacity};
     ValueIds results = add_results(b, b.add(op, std::move(inputs)), op.result_types());
     if (!slices.empty() && !runs_to_limit) {
       const Builder::Hold hold(b, results);
@@ -115,22 +121,51 @@ class LoopBuilder {
                   binary(b, Binary::Kind::Less, number, *most_turns_));
   }
 
-  /// The turns to reserve the stacks for, if that is reasonable.
-  std::optional<Index> stack_capacity(const std::vector<Type>& slices, bool runs_to_limit) const {
-    if (slices.empty()) return 0;
+  static Index reservable_turns(const std::vector<Type>& slices) {
     Index bytes = 1;
     for (const Type& type : slices) bytes += type.bytes();
-    const Index most = runs_to_limit ? kMaxElements : kLargestReservedBytes / bytes;
-    return limit() <= most ? std::optional(limit()) : std::nullopt;
+    return kLargestReservedBytes / bytes;
+  }
+
+  /// Runs a loop that has no useful limit as a series of loops that do, each longer than the last.
+  ValueIds in_rounds(ValueId condition, ValueIds carried, Index longest) const {
+    // The condition is carried too, so that the next round can start from it.
+    carried.insert(carried.begin(), reshape(b, condition, {}));
+    std::vector<ValueIds> stacks;
+    const Builder::Hold hold(b, [&](ValueIds& held) { list_values(carried, stacks, held); });
+    for (Index done = 0, most = limit(); done < most;) {
+      const Index turns = std::min({std::max(kFirstRoundTurns, 3 * done), longest, most - done});
+      const ValueId first = b.scalar(static_cast<double>(done), DType::Int64);
+      const ValueId count = b.scalar(static_cast<double>(turns), DType::Int64);
+      const ValueIds results =
+          loop(b, count, carried[0], carried, [&](ValueId number, const ValueIds& values) {
+            Turn turn = body_(binary(b, Binary::Kind::Add, number, first),
+                              {values.begin() + 1, values.end()});
+            turn.carried.insert(turn.carried.begin(), reshape(b, turn.condition, {}));
+            return turn;
+          });
+      carried.assign(results.begin(), results.begin() + std::ssize(carried));
+      stacks.resize(results.size() - carried.size());
+      for (std::size_t i = 0; i < stacks.size(); ++i)
+        stacks[i].push_back(results[carried.size() + i]);
+      if (b.shape(results.back())[0] < turns) break;
+      done += turns;
+    }
+    ValueIds results(carried.begin() + 1, carried.end());
+    for (const ValueIds& rounds : stacks) results.push_back(concat(b, rounds, 0));
+    return results;
+  }
+
+  static void list_values(const ValueIds& carried, const std::vector<ValueIds>& stacks,
+                          ValueIds& held) {
+    held.insert(held.end(), carried.begin(), carried.end());
+    for (const ValueIds& parts : stacks) held.insert(held.end(), parts.begin(), parts.end());
   }
 
   /// `slice_types` serve only a loop that takes no turn.
   ValueIds unroll(ValueId condition, ValueIds carried, const std::vector<Type>& slice_types) const {
     std::vector<ValueIds> stacks(slice_types.size());
-    const Builder::Hold hold(b, [&](ValueIds& held) {
-      held.insert(held.end(), carried.begin(), carried.end());
-      for (const ValueIds& parts : stacks) held.insert(held.end(), parts.begin(), parts.end());
-    });
+    const Builder::Hold hold(b, [&](ValueIds& held) { list_values(carried, stacks, held); });
     for (Index number = 0, most = limit(); number < most && holds(b, condition); ++number) {
       Turn turn = body_(b.scalar(static_cast<double>(number), DType::Int64), carried);
       require(turn.carried.size() == carried.size(),

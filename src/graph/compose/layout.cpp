@@ -1,6 +1,7 @@
 #include "graph/compose/layout.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace isobit {
 namespace {
@@ -47,9 +48,9 @@ Indices resolve_axes(Indices axes, Index rank) {
 ValueId squeeze(Builder& b, ValueId x, const Indices& axes) {
   Shape shape = b.shape(x);
   const Indices sorted = resolve_axes(axes, b.rank(x));
-  for (auto axis = sorted.rbegin(); axis != sorted.rend(); ++axis) {
-    require(shape[*axis] == 1, "axis {} of {} cannot be squeezed", *axis, b.type(x));
-    shape.erase(shape.begin() + *axis);
+  for (const Index axis : std::views::reverse(sorted)) {
+    require(shape[axis] == 1, "axis {} of {} cannot be squeezed", axis, b.type(x));
+    shape.erase(shape.begin() + axis);
   }
   return reshape(b, x, std::move(shape));
 }

@@ -264,7 +264,7 @@ ValueId RandomGraph::normalization(ValueId x) {
   const Normalize op{0.1F, !one_in(3)};
   const ValueId gain = constant(line);
   const ValueId bias = constant(line);
-  return normalize(b, op, x, -1, gain, bias, {element(2)});
+  return convert(b, b.add(op, {x, gain, bias}), {element(2)});
 }
 
 ValueId RandomGraph::arg_max(ValueId x) {
@@ -345,7 +345,8 @@ ValueId RandomGraph::any_layer(ValueId x) {
       const Slide same = Slide().padded_to_same(8, 3);
       y = b.add(Pool{Pool::Kind::Max, 3, 3, same, same}, {activation(y)});
     }
-    return arithmetic(x, y);
+    if (one_in(2)) y = convolve(y, {b.shape(x)[3], 1, 1, b.shape(x)[3]});
+    return b.shape(y) == b.shape(x) ? arithmetic(x, y) : y;
   }
   return (this->*pick({&Self::dense_conv, &Self::dense_conv, &Self::depthwise_conv,
                        &Self::depthwise_conv, &Self::pool, &Self::resize,

@@ -4,6 +4,7 @@
 #include "devices/cpu/kernels/float_reductions.h"
 #include "devices/cpu/kernels/movement.h"
 #include "devices/cpu/kernels/quantized_images.h"
+#include "devices/cpu/kernels/quantized_lines.h"
 #include "devices/cpu/kernels/quantized_maps.h"
 #include "devices/cpu/kernels/sliding_depthwise.h"
 #include "devices/cpu/kernels/sweep_math.h"
@@ -60,6 +61,8 @@ extern constinit const KernelSet kKernels = {
             .maximum = maximum,
             .arg_max = arg_max,
             .resize_row = resize_row,
+            .exponentials = exponentials,
+            .normalize = quantized_normalize,
             .add = add,
             .multiply = multiply,
             .min = extreme<false>,

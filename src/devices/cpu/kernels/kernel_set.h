@@ -72,6 +72,10 @@ struct Sweep {
   float low = 0;
   float high = 0;
   bool accumulates = false;
+  /// For floats: if not null, laid out as the output. It is added last, within bounds of its own.
+  const std::byte* addend = nullptr;
+  float sum_low = 0;
+  float sum_high = 0;
   /// Whether the weights are too many to be in cache, so that those after a panel are worth
   /// fetching while it is in use.
   bool prefetches = false;
@@ -206,7 +210,7 @@ struct ResizeRow {
 
 inline constexpr int kResizeWeightBits = 11;
 
-/// `lines` lines of `length` floats, as the `Normalize` op has them.
+/// `lines` lines of `length` elements, as the `Normalize` op has them.
 struct Normalization {
   const std::byte* input = nullptr;
   const std::byte* gain = nullptr;
@@ -216,6 +220,9 @@ struct Normalization {
   Index length = 0;
   float epsilon = 0;
   bool centres = true;
+  /// Of an 8-bit input, whose lines have at most 2^15 elements.
+  float scale = 1;
+  std::int32_t zero_point = 0;
 };
 
 /// Turns the int32 sums for a row that was quantised on the fly back into floats:
@@ -310,6 +317,12 @@ struct QuantizedKernels {
   /// `positions` needs three words to spare.
   void (*arg_max)(const std::byte* input, Index rows, Index length, std::int32_t* positions);
   void (*resize_row)(const ResizeRow&);
+  /// Looks up each value's distance below the line's greatest, in a table of 24-bit entries that
+  /// is three planes of 256 bytes. Returns their sum. `words` needs four vectors to spare.
+  std::int64_t (*exponentials)(const std::byte* line, Index length, const std::uint8_t* planes,
+                               std::byte* words);
+  /// To floats.
+  void (*normalize)(const Normalization&);
 
   MapKernel add, multiply, min, max, look_up, flip_sign;
   /// From float32, with ties to even and away from zero.

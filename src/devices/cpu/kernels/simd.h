@@ -24,7 +24,7 @@ static_assert(HWY_TARGET == HWY_AVX2);
 static_assert(HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR);
 #define ISOBIT_NEON 1
 #else
-static_assert(HWY_TARGET == HWY_EMU128);
+static_assert(HWY_TARGET == HWY_EMU128);  // NOLINT(misc-redundant-expression): if it holds.
 #endif
 
 namespace isobit::cpu::ISOBIT_ISA {

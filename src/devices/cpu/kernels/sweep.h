@@ -20,8 +20,8 @@ struct Lookahead {
 
   HWY_INLINE void advance() {
     // The address may lie past the filter, which a prefetch allows and a pointer does not.
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     address += step;
   }
 };

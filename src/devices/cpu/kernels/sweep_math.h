@@ -7,14 +7,15 @@
 
 namespace isobit::cpu::ISOBIT_ISA {
 
-/// Stores each vector of a tile as it is, after `finish`.
+/// Stores each vector of a tile after `finish(vector, its offset, its lanes)`.
 template <class D, int kPixels, int kVectors, class Finish>
 HWY_INLINE void store_words(D tag, const hn::Vec<D> (&sums)[kPixels][kVectors], std::byte* output,
                             Index stride, Index channels, const Finish& finish) {
   unroll<kPixels>([&](auto p) ISOBIT_INLINE {
     unroll<kVectors>([&](auto v) ISOBIT_INLINE {
-      store(tag, finish(sums[p][v]), output + p * stride + v * kVectorBytes,
-            v + 1 < kVectors ? kLanes : channels - v * kLanes);
+      const Index offset = p * stride + v * kVectorBytes;
+      const Index count = v + 1 < kVectors ? kLanes : channels - v * kLanes;
+      store(tag, finish(sums[p][v], offset, count), output + offset, count);
     });
   });
 }
@@ -91,7 +92,7 @@ struct SumMath : DotMath {
   template <int kPixels, int kVectors>
   static HWY_INLINE void finish(const Sum (&sums)[kPixels][kVectors], const std::byte* /*packed*/,
                                 std::byte* output, Index stride, Index channels) {
-    store_words(kI32, sums, output, stride, channels, [](I32 sum) { return sum; });
+    store_words(kI32, sums, output, stride, channels, [](I32 sum, Index, Index) { return sum; });
   }
 };
 
@@ -159,7 +160,13 @@ class FloatMath : public WordChannels {
   static constexpr int kHeaderRows = 1;
   static constexpr const int (&kTile)[4] = kFloatTilePixels;
 
-  explicit FloatMath(const Sweep& sweep) : low_(sweep.low), high_(sweep.high) {}
+  explicit FloatMath(const Sweep& sweep)
+      : low_(sweep.low),
+        high_(sweep.high),
+        output_(sweep.output),
+        addend_(sweep.addend),
+        sum_low_(sweep.sum_low),
+        sum_high_(sweep.sum_high) {}
 
   static HWY_INLINE F32 input(I32 words) { return hn::BitCast(kF32, words); }
   static HWY_INLINE F32 weights(I32 words) { return hn::BitCast(kF32, words); }
@@ -170,13 +177,27 @@ class FloatMath : public WordChannels {
                          std::byte* output, Index stride, Index channels) const {
     const F32 low = hn::Set(kF32, low_);
     const F32 high = hn::Set(kF32, high_);
+    const auto bounded = [&](F32 sum) ISOBIT_INLINE { return at_most(at_least(sum, low), high); };
+    if (addend_ == nullptr) {
+      return store_words(kF32, sums, output, stride, channels,
+                         [&](F32 sum, Index, Index) ISOBIT_INLINE { return bounded(sum); });
+    }
+    const std::byte* addend = addend_ + (output - output_);
     store_words(kF32, sums, output, stride, channels,
-                [&](F32 sum) ISOBIT_INLINE { return at_most(at_least(sum, low), high); });
+                [&](F32 sum, Index offset, Index count) ISOBIT_INLINE {
+                  const F32 total = hn::Add(bounded(sum), load(kF32, addend + offset, count));
+                  return at_most(at_least(total, hn::Set(kF32, sum_low_)),
+                                 hn::Set(kF32, sum_high_));
+                });
   }
 
  private:
   float low_;
   float high_;
+  const std::byte* output_;
+  const std::byte* addend_;
+  float sum_low_;
+  float sum_high_;
 };
 
 template <bool kDepthwise>
@@ -209,6 +230,7 @@ inline void float_sweep(const Sweep& whole) {
         const bool is_last = run + block.runs == whole.runs && step + block.steps == whole.steps;
         block.low = is_last ? whole.low : -__builtin_inff();
         block.high = is_last ? whole.high : __builtin_inff();
+        block.addend = is_last ? whole.addend : nullptr;
         panel.input_offset = whole.panels[i].input_offset + 4 * step;
         run_sweep<FloatMath, false>(block);
         block.accumulates = true;

@@ -30,14 +30,28 @@ class PointwiseStage final : public Stage {
     if (reads_past_pixel_) scratch_bytes += kTailPixels * depth_ + 3;
   }
 
-  Span reads(std::size_t /*input*/, Span pixels) const override { return pixels * depth_; }
+  bool absorb_addition(ValueId addend, const Bounds& bounds) override {
+    if (product_.arithmetic() != DType::Float32 || inputs.size() > 1) return false;
+    inputs.push_back(addend);
+    sum_bounds_ = bounds;
+    kernel += " +add";
+    return true;
+  }
+
+  Span reads(std::size_t input, Span pixels) const override {
+    return pixels * (input == 0 ? depth_ : product_.output_bytes());
+  }
 
   void run(const Work& work) const override {
     const auto multiply = [&](const std::byte* input, Index first, Index pixels) {
+      const Index offset = first * product_.output_bytes();
       product_.run({.pixels = pixels,
                     .input = input,
                     .pixel_stride = depth_,
-                    .output = work.output + first * product_.output_bytes()},
+                    .output = work.output + offset,
+                    .addend = inputs.size() > 1 ? work.input(1) + offset : nullptr,
+                    .sum_low = sum_bounds_.low,
+                    .sum_high = sum_bounds_.high},
                    work);
     };
     const Index tail = reads_past_pixel_ ? std::min(kTailPixels, work.units.size()) : 0;
@@ -63,6 +77,7 @@ class PointwiseStage final : public Stage {
   bool reads_past_pixel_;
   Index chunk_;
   Index tail_offset_ = 0;
+  Bounds sum_bounds_;
 };
 
 /// Any other convolution. It copies strips of the input with their padding, so that every pixel's

@@ -124,9 +124,10 @@ class CopyStage final : public Stage {
     inputs = node.inputs;
     units = copy.shape[0];
     const Index elements = product(copy.shape);
-    cycles = box_.is_contiguous() ? lowering.cycles(elements * size_, 0.4) +
-                                        static_cast<double>(2 * elements / copy.shape.back())
-                                  : static_cast<double>(elements) / 2;
+    cycles = box_.is_contiguous()
+                 ? lowering.cycles(elements * size_, 0.4) +
+                       2.0 * static_cast<double>(elements) / static_cast<double>(copy.shape.back())
+                 : static_cast<double>(elements) / 2;
   }
 
   Span reads(std::size_t /*input*/, Span range) const override {

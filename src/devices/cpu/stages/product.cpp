@@ -75,6 +75,9 @@ void Product::run(const Sweep& where, const Work& work) const {
   sweep.pixel_offsets = where.pixel_offsets;
   sweep.pixel_stride = where.pixel_stride;
   sweep.output = where.output;
+  sweep.addend = where.addend;
+  sweep.sum_low = where.sum_low;
+  sweep.sum_high = where.sum_high;
   if (filter_->weight_offset != 0) {
     auto* terms = reinterpret_cast<std::int32_t*>(work.scratch);
     kernels_.quantized.sum_pixels(sweep, run_bytes_, filter_->weight_offset, terms);

@@ -14,6 +14,8 @@ class Product {
   /// `run_offsets` are those of one pass.
   Product(const Lowering& lowering, const Node& node, const std::vector<std::int32_t>& run_offsets);
 
+  DType arithmetic() const { return arithmetic_; }
+
   /// Of one output pixel.
   Index output_bytes() const { return sweep_.output_stride; }
 
@@ -24,8 +26,8 @@ class Product {
   /// Fills in what the planner needs to know, for chunks of up to `chunk` pixels.
   void describe(Stage& stage, std::string_view kind, Index pixels, Index chunk) const;
 
-  /// Takes the pixels, input and output from `where`. Uses the scratch memory that `describe` asked
-  /// for.
+  /// Takes the pixels, input, output and addend from `where`. Uses the scratch memory that
+  /// `describe` asked for.
   void run(const Sweep& where, const Work& work) const;
 
  private:

@@ -17,9 +17,9 @@ class LineStage : public Stage {
     line_bytes = lowering.input(node, 0).bytes() / units;
   }
 
-  /// Any other input is one line.
+  /// Any other input is one line of floats.
   Span reads(std::size_t input, Span lines) const final {
-    return (input == 0 ? lines : Span{0, 1}) * line_bytes;
+    return input == 0 ? lines * line_bytes : Span{0, 4 * length};
   }
 
  protected:
@@ -28,37 +28,46 @@ class LineStage : public Stage {
   Index line_bytes = 0;
 };
 
+/// A softmax's table as the kernel takes it. Empty if an entry needs more than 24 bits.
+std::vector<std::uint8_t> byte_planes(const Lowering& lowering, const Node& node) {
+  const SharedBytes bytes = lowering.constant(node.inputs[1]);
+  const ConstTensor table(lowering.input(node, 1), bytes.data());
+  std::vector<std::uint8_t> planes(3 * 256);
+  for (Index i = 0; i < 256; ++i) {
+    const auto entry = table.get<std::uint32_t>(i);
+    if (entry >> 24 != 0) return {};
+    for (Index plane = 0; plane < 3; ++plane)
+      planes[256 * plane + i] = static_cast<std::uint8_t>(entry >> 8 * plane);
+  }
+  return planes;
+}
+
 class QuantizedSoftmaxStage final : public LineStage {
  public:
-  QuantizedSoftmaxStage(const Lowering& lowering, const Node& node, Index axis)
+  QuantizedSoftmaxStage(const Lowering& lowering, const Node& node, Index axis,
+                        std::vector<std::uint8_t> planes)
       : LineStage(lowering, node, axis),
-        exponentials_(lowering.graph.values[node.inputs[1]].constant->resident_bytes()),
+        planes_(std::move(planes)),
         scale_(lowering.output(node).element.scale()),
         saturation_(saturation_for(lowering.output(node).element, {}, 1)) {
     kernel = "softmax int8";
-    scratch_bytes = 4 * length;
-    cycles = static_cast<double>(units * (2 * length + 40));
+    scratch_bytes = 4 * (length + lowering.vector_bytes());
+    cycles = lowering.cycles(units * length, 8) + static_cast<double>(60 * units);
   }
 
   void run(const Work& work) const override {
-    const auto* table = reinterpret_cast<const std::int32_t*>(exponentials_.data());
-    auto* looked_up = reinterpret_cast<std::int32_t*>(work.scratch);
-    const std::byte* source = work.scratch;
+    const std::byte* words = work.scratch;
     for (Index line = 0; line < work.units.size(); ++line) {
-      const std::span values(reinterpret_cast<const Activation*>(work.input(0)) + line * length,
-                             length);
-      Activation greatest = values[0];
-      for (const Activation value : values) greatest = std::max(greatest, value);
-      std::int64_t sum = 0;
-      for (Index i = 0; i < length; ++i) sum += looked_up[i] = table[greatest - values[i]];
+      const std::int64_t sum = kernels.quantized.exponentials(work.input(0) + line * length, length,
+                                                              planes_.data(), work.scratch);
       kernels.quantized.requantize(
-          {.scale = Softmax::multiplier(sum, scale_), .saturation = saturation_}, &source,
+          {.scale = Softmax::multiplier(sum, scale_), .saturation = saturation_}, &words,
           work.output + line * length, length);
     }
   }
 
  private:
-  SharedBytes exponentials_;
+  std::vector<std::uint8_t> planes_;
   float scale_;
   Saturation saturation_;
 };
@@ -78,20 +87,26 @@ class FloatSoftmaxStage final : public LineStage {
 
 class NormalizeStage final : public LineStage {
  public:
+  static constexpr Index kLongestQuantized = Index{1} << 15;
+
   NormalizeStage(const Lowering& lowering, const Node& node, const Normalize& op)
-      : LineStage(lowering, node, lowering.output(node).rank() - 1), op_(op) {
-    kernel = "normalize float32";
+      : LineStage(lowering, node, lowering.output(node).rank() - 1),
+        op_(op),
+        input_(lowering.input(node, 0).element) {
+    kernel = input_.quantized() ? "normalize int8" : "normalize float32";
     inputs = node.inputs;
     cycles = lowering.cycles(units * length, 3) + static_cast<double>(50 * units);
   }
 
   void run(const Work& work) const override {
-    kernels.plain.normalize({work.input(0), work.input(1), work.input(2), work.output,
-                             work.units.size(), length, op_.epsilon, op_.centres});
+    (input_.quantized() ? kernels.quantized.normalize : kernels.plain.normalize)(
+        {work.input(0), work.input(1), work.input(2), work.output, work.units.size(), length,
+         op_.epsilon, op_.centres, input_.scale(), input_.zero_point()});
   }
 
  private:
   Normalize op_;
+  Element input_;
 };
 
 class ArgMaxStage final : public LineStage {
@@ -134,11 +149,17 @@ StagePointer lower_reduction(const Lowering& lowering, const Node& node) {
     if (is_f32(input)) return std::make_unique<FloatSoftmaxStage>(lowering, node, softmax->axis);
     if (is_q8(input) && is_q8(lowering.output(node)) &&
         lowering.graph.is_constant(node.inputs[1])) {
-      return std::make_unique<QuantizedSoftmaxStage>(lowering, node, softmax->axis);
+      std::vector<std::uint8_t> planes = byte_planes(lowering, node);
+      if (planes.empty()) return nullptr;
+      return std::make_unique<QuantizedSoftmaxStage>(lowering, node, softmax->axis,
+                                                     std::move(planes));
     }
   }
-  if (const auto* normalize = node.as<Normalize>(); normalize != nullptr && is_f32(input))
-    return std::make_unique<NormalizeStage>(lowering, node, *normalize);
+  if (const auto* normalize = node.as<Normalize>()) {
+    const bool has_kernel =
+        is_f32(input) || (is_q8(input) && input.shape.back() <= NormalizeStage::kLongestQuantized);
+    return has_kernel ? std::make_unique<NormalizeStage>(lowering, node, *normalize) : nullptr;
+  }
   if (const auto* arg = node.as<ArgReduce>(); arg != nullptr && is_last(arg->axis)) {
     if (arg->greatest && input.dtype() == kActivationType &&
         input.shape[arg->axis] <= ArgMaxStage::kLongest) {
