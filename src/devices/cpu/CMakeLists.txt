@@ -48,8 +48,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   isobit_add_kernel_set(avxvnni ${avx2} -mavxvnni)
   isobit_add_kernel_set(avx512vnni ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  isobit_add_kernel_set(neon -march=armv8-a -DHWY_COMPILE_ONLY_STATIC)
-  isobit_add_kernel_set(dotprod -march=armv8.2-a+dotprod -DHWY_COMPILE_ONLY_STATIC)
+  # Highway declares its functions with +crypto. No kernel uses those instructions, which some
+  # boards lack.
+  isobit_add_kernel_set(neon -march=armv8-a+crypto -DHWY_COMPILE_ONLY_STATIC)
+  isobit_add_kernel_set(dotprod -march=armv8.2-a+crypto+dotprod -DHWY_COMPILE_ONLY_STATIC)
 endif()
 # Highway avoids its portable vectors on GCC before 12.3 for an aliasing bug, which the flag above
 # rules out.

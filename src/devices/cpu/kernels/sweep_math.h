@@ -136,7 +136,7 @@ class QuantizedMath : public DotMath {
     if constexpr (kParts == 1) {
       store(tag, pixels, output, channels);
     } else {
-      if (kCount == kParts && stride == channels && channels * kParts == hn::MaxLanes(D())) {
+      if (kCount == kParts && stride == channels && channels * kParts == Index{hn::MaxLanes(D())}) {
         return store(tag, pixels, output);
       }
       constexpr int kHalf = kParts / 2;
