@@ -177,6 +177,20 @@ std::optional<ValueId> fold_affine(Rewriter& r, const Binary& op, ValueId x, Val
   return r.add(fused, std::move(inputs));
 }
 
+/// Applies the scale of a matrix product, as in attention, to an operand that is smaller.
+std::optional<ValueId> scale_operand(Rewriter& r, const Binary& op, ValueId x, ValueId constant) {
+  const Node* product = r.has_one_use(x) ? r.producer<MatMul>(x) : nullptr;
+  const bool scales = (op.kind == Kind::Mul || op.kind == Kind::Div) && op.bounds == Bounds{};
+  if (product == nullptr || !scales || !r.is_constant(constant) ||
+      r.type(constant).elements() != 1 ||
+      r.type(product->inputs[0]).elements() >= r.type(x).elements()) {
+    return {};
+  }
+  r.absorb(*product);
+  return r.add(MatMul{}, {binary(r, op.kind, product->inputs[0], reshape(r, constant, {})),
+                          product->inputs[1]});
+}
+
 std::optional<ValueId> fuse(Rewriter& r, const Binary& op, ValueId a, ValueId b) {
   if (op.kind == Kind::Pow && Matcher(r).is_number(b, 2))
     return r.add(Binary{Kind::Mul, op.bounds}, {a, a});
@@ -187,6 +201,7 @@ std::optional<ValueId> fuse(Rewriter& r, const Binary& op, ValueId a, ValueId b)
   if (!commutes && op.kind != Kind::Sub && op.kind != Kind::Div) return {};
   std::optional<ValueId> fused = fold_affine(r, op, a, b);
   if (!fused && commutes) fused = fold_affine(r, op, b, a);
+  if (!fused) fused = scale_operand(r, op, a, b);
   if (fused || op.bounds != Bounds{}) return fused;
   if (op.kind == Kind::Div) return fuse_normalization(r, a, b);
   if (op.kind == Kind::Mul) fused = fuse_gate(r, a, b);

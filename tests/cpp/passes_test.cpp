@@ -126,6 +126,12 @@ TEST_F(FloatPasses, AScaleDoesNotPassAClamp) {
             (Names{"Conv", "Binary"}));
 }
 
+TEST_F(FloatPasses, AttentionIsScaledBeforeItsScoresGrow) {
+  const ValueId x = image(DType::Float32);
+  const ValueId scores = matmul(b, x, transpose(b, x, {0, 1, 3, 2}), DType::Float32);
+  EXPECT_EQ(fused(with(Div, scores, 3)), (Names{"StridedCopy", "Binary", "MatMul"}));
+}
+
 TEST_F(FloatPasses, SpelledOutLayerNormAndGeluAreOneOpEach) {
   const auto mean = [&](ValueId x) {
     return reduce(b, Reduce::Kind::Mean, x, {-1}, {DType::Float32});

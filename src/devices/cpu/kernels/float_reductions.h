@@ -148,6 +148,20 @@ inline void float_resize_row(const ResizeRow& arguments) {
   }
 }
 
+inline void extremes(const std::byte* line, Index length, float* least, float* greatest) {
+  F32 low = hn::Zero(kF32);
+  F32 high = hn::Zero(kF32);
+  auto is_nan = hn::IsNaN(low);
+  for_each_block<kLanes>(length, [&](Index start, Index count) ISOBIT_INLINE {
+    const F32 x = load(kF32, line + 4 * start, count);
+    low = at_most(low, x);
+    high = at_least(high, x);
+    is_nan = hn::Or(is_nan, hn::IsNaN(x));
+  });
+  *least = hn::AllFalse(kF32, is_nan) ? hn::GetLane(hn::MinOfLanes(kF32, low)) : __builtin_nanf("");
+  *greatest = hn::GetLane(hn::MaxOfLanes(kF32, high));
+}
+
 inline void rescale_sums(const Rescaling& arguments) {
   const Rescaling job = arguments;
   for_each_block<kLanes>(job.count, [&](Index start, Index count) ISOBIT_INLINE {

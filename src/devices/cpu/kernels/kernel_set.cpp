@@ -31,6 +31,7 @@ constexpr PlainKernels plain_kernels(std::integer_sequence<int, kUnary...> /*una
       .softmax = softmax,
       .normalize = normalize,
       .resize_row = float_resize_row,
+      .extremes = extremes,
       .rescale_sums = rescale_sums,
       .unary = {float_unary<static_cast<UnaryFunction>(kUnary)>...},
       .binary = {float_binary<static_cast<BinaryFunction>(kBinary)>...},

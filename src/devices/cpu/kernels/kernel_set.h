@@ -285,6 +285,8 @@ struct PlainKernels {
   void (*softmax)(const std::byte* input, std::byte* output, Index lines, Index length);
   void (*normalize)(const Normalization&);
   void (*resize_row)(const ResizeRow&);
+  /// Writes the least and the greatest of zero and a line. A NaN makes the least NaN.
+  void (*extremes)(const std::byte* line, Index length, float* least, float* greatest);
   void (*rescale_sums)(const Rescaling&);
 
   MapKernel unary[kUnaryFunctions];

@@ -1,4 +1,3 @@
-#include <array>
 #include <utility>
 
 #include "devices/cpu/stages/product.h"
@@ -20,6 +19,8 @@ class DynamicStage final : public Stage {
     chunk_ = std::min<Index>(units, kMostRows);
     product_.describe(*this, "dynamic", units, chunk_);
     panels_ = {0, std::exchange(slices, 1)};
+    ranges_offset_ = scratch_bytes;
+    scratch_bytes += round_up(chunk_ * Index{sizeof(DynamicRange)}, 64);
     rows_offset_ = scratch_bytes;
     scratch_bytes += chunk_ * depth_ + 3;
 
@@ -37,7 +38,7 @@ class DynamicStage final : public Stage {
   Span reads(std::size_t /*input*/, Span rows) const override { return rows * (4 * depth_); }
 
   void run(const Work& work) const override {
-    std::array<DynamicRange, kMostRows> ranges;
+    auto* ranges = reinterpret_cast<DynamicRange*>(work.scratch + ranges_offset_);
     for (Index first = 0; first < work.units.size(); first += chunk_) {
       const Index rows = std::min(chunk_, work.units.size() - first);
       for (Index i = 0; i < rows; ++i) {
@@ -67,13 +68,10 @@ class DynamicStage final : public Stage {
   static constexpr std::int32_t kLowest = std::is_signed_v<Activation> ? -128 : 0;
 
   DynamicRange quantize(const std::byte* row, std::byte* target) const {
-    const auto extreme = [&](Reduction kind) {
-      float value = 0;
-      kernels_.plain.reduce[static_cast<int>(kind)]({row, 1, 0, depth_, 4, 1}, 1,
-                                                    reinterpret_cast<std::byte*>(&value));
-      return value;
-    };
-    const DynamicRange range(extreme(Reduction::Min), extreme(Reduction::Max));
+    float least = 0;
+    float greatest = 0;
+    kernels_.plain.extremes(row, depth_, &least, &greatest);
+    const DynamicRange range(least, greatest);
     kernels_.quantized.quantize_even(
         {.scale = range.scale, .saturation = {.zero_point = range.zero_point + kLowest}}, &row,
         target, depth_);
@@ -95,6 +93,7 @@ class DynamicStage final : public Stage {
   std::vector<std::int32_t> weight_sums_;
   Index chunk_ = 1;
   Span panels_;
+  Index ranges_offset_ = 0;
   Index rows_offset_ = 0;
 };
 
