@@ -267,3 +267,9 @@ def test_the_package_carries_its_types():
     package = Path(isobit.__file__).parent
     assert (package / "py.typed").exists()
     assert "def run(self, inputs" in (package / "_core.pyi").read_text()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_mobilenet_v2_needs_under_two_megabytes(models, threads):
+    path = models / "mobilenet_v2_int8/tf2_mobilenet_v2_1.0_224_ptq.tflite"
+    assert 0 < isobit.load(path, threads=threads).summary.activation_bytes < 2_000_000
