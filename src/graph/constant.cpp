@@ -53,6 +53,8 @@ SharedBytes Constant::bytes() const {
   if (is_one_of<Reshape>(recipe_->op)) return recipe_->operands[0].constant->bytes();
   std::vector<SharedBytes> held;
   std::vector<ConstTensor> inputs;
+  held.reserve(recipe_->operands.size());
+  inputs.reserve(recipe_->operands.size());
   for (const Operand& operand : recipe_->operands) {
     inputs.emplace_back(operand.type, held.emplace_back(operand.constant->bytes()).data());
   }

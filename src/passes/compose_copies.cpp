@@ -13,6 +13,7 @@ class Digits {
   Digits(StridedCopy inner, Index start)
       : inner_(std::move(inner)), weights_(strides_of(inner_.shape)) {
     result_.offset = inner_.offset;
+    for (Indices* list : {&least_, &result_.shape, &result_.strides}) list->reserve(kMaxRank / 2);
     for (std::size_t axis = 0; axis < weights_.size(); ++axis) {
       least_.push_back(start / weights_[axis] % inner_.shape[axis]);
       result_.offset += least_.back() * inner_.strides[axis];
@@ -37,7 +38,7 @@ class Digits {
            append_axis(size, step * inner_.strides[axis]);
   }
 
-  const StridedCopy& result() const { return result_; }
+  StridedCopy result() && { return std::move(result_); }
 
  private:
   bool append_axis(Index size, Index stride) {
@@ -60,12 +61,13 @@ std::optional<StridedCopy> compose_copies(const StridedCopy& inner, const Stride
   for (std::size_t axis = 0; axis < outer.shape.size(); ++axis) {
     if (!digits.append(outer.shape[axis], outer.strides[axis])) return {};
   }
-  return digits.result();
+  return std::move(digits).result();
 }
 
 Indices source_order(const StridedCopy& copy) {
   // Axes of size 1 and broadcast axes lie nowhere in the input, so they keep their places.
   Indices places;
+  places.reserve(copy.shape.size());
   for (Index axis = 0; axis < std::ssize(copy.shape); ++axis) {
     if (copy.shape[axis] > 1 && copy.strides[axis] != 0) places.push_back(axis);
   }

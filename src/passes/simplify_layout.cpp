@@ -36,14 +36,12 @@ ValueId add_transpose(Rewriter& r, ValueId x, const Indices& permutation) {
   return add_copy(r, x, {permuted(shape, permutation), permuted(strides_of(shape), permutation)});
 }
 
-/// The permutation that would undo the transposing part of the copy that made x.
-std::optional<Indices> pending_order(Rewriter& r, ValueId x) {
-  const Node* node = r.producer<StridedCopy>(unshaped(r, x));
-  if (node == nullptr) return {};
-  const auto whole = compose_copies(*node->as<StridedCopy>(), {r.shape(x), strides_of(r.shape(x))});
+/// `source_order` for a copy whose result is seen as `shape`. Empty if its axes have no such order.
+Indices reshaped_order(const StridedCopy& copy, const Shape& shape) {
+  const auto whole = compose_copies(copy, {shape, strides_of(shape)});
   if (!whole) return {};
   // An axis that the copy splits, as a channel shuffle does, lies where its outermost part does.
-  StridedCopy joined{r.shape(x), {}};
+  StridedCopy joined{shape, {}};
   std::size_t part = 0;
   for (const Index size : joined.shape) {
     joined.strides.push_back(whole->strides[part]);
@@ -51,7 +49,15 @@ std::optional<Indices> pending_order(Rewriter& r, ValueId x) {
       joined.strides.back() = std::max(joined.strides.back(), whole->strides[part]);
     }
   }
-  Indices order = source_order(joined);
+  return source_order(joined);
+}
+
+/// The permutation that would undo the transposing part of the copy that made x.
+std::optional<Indices> pending_order(Rewriter& r, ValueId x) {
+  const Node* node = r.producer<StridedCopy>(unshaped(r, x));
+  if (node == nullptr) return {};
+  const StridedCopy& copy = *node->as<StridedCopy>();
+  Indices order = copy.shape == r.shape(x) ? source_order(copy) : reshaped_order(copy, r.shape(x));
   if (std::ranges::is_sorted(order)) return {};
   return order;
 }

@@ -27,6 +27,8 @@ void Reshape::evaluate(Tensors inputs, const Tensor& output) {
 
 StridedCopy StridedCopy::coalesced() const {
   StridedCopy result{.offset = offset};
+  result.shape.reserve(shape.size());
+  result.strides.reserve(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
     if (!result.shape.empty() && result.strides.back() == shape[axis] * strides[axis]) {
@@ -37,7 +39,8 @@ StridedCopy StridedCopy::coalesced() const {
       result.strides.push_back(strides[axis]);
     }
   }
-  return result.shape.empty() ? StridedCopy{{1}, {1}, offset} : result;
+  if (result.shape.empty()) return {{1}, {1}, offset};
+  return result;
 }
 
 Type StridedCopy::infer(Types inputs, const Element& output) const {

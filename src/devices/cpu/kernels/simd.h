@@ -11,7 +11,12 @@
 
 #include "devices/cpu/kernels/kernel_set.h"
 
+// Instrumented and fully inlined, each kernel set would take minutes to compile.
+#if HWY_IS_ASAN || HWY_IS_TSAN
+#define ISOBIT_INLINE __attribute__((noinline))
+#else
 #define ISOBIT_INLINE __attribute__((always_inline))
+#endif
 
 // Highway silently falls back to a narrower target if a flag is missing.
 #if defined(ISOBIT_ISA_avx512vnni)
