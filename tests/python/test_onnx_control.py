@@ -228,7 +228,7 @@ def test_a_constant_index_out_of_range_fails_only_the_branch_that_has_it():
     )
     model, x = load(source), np.ones(500, np.float32)
     np.testing.assert_array_equal(model.run([np.array(True), x])[0], -x)
-    with pytest.raises(isobit.Error, match="Gather.*index 9"):
+    with pytest.raises(isobit.Error, match=r"Gather.*index 9"):
         model.run([np.array(False), x])
 
 
