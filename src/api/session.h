@@ -53,7 +53,7 @@ class Session {
     Buffer next;
   };
 
-  /// A stage, laid out in this session's memory.
+  /// A stage, laid out in `activations_`.
   struct Instance {
     StagePointer stage;
     Executor executor;

@@ -21,11 +21,18 @@ class ConstTensor {
   Index size() const { return type_->elements(); }
   const std::byte* data() const { return data_; }
 
+  /// For a loop that has worked out the stored type `T` once.
+  template <class T>
+  T stored(Index i) const {
+    T value;
+    std::memcpy(&value, data_ + i * sizeof(T), sizeof(T));
+    return value;
+  }
+
   template <class Number>
   Number get(Index i) const {
     return with_storage(type_->dtype(), [&]<class T>(std::type_identity<T>) {
-      T value;
-      std::memcpy(&value, data_ + i * sizeof(T), sizeof(T));
+      const T value = stored<T>(i);
       return static_cast<Number>(type_->dtype() == DType::Bool ? T(value != 0) : value);
     });
   }

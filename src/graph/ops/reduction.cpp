@@ -91,13 +91,6 @@ void find_extreme(const ArgReduce& op, const ConstTensor& input, const Tensor& o
   });
 }
 
-template <class T>
-T load(const std::byte* data, Index i) {
-  T value;
-  std::memcpy(&value, data + i * sizeof(T), sizeof(T));
-  return value;
-}
-
 /// On bare pointers, so that the compiler can vectorise it.
 template <class T>
 void normalize_quantized(const Normalize& op, Tensors inputs, const Tensor& output) {
@@ -106,15 +99,15 @@ void normalize_quantized(const Normalize& op, Tensors inputs, const Tensor& outp
   const auto n = static_cast<float>(count);
   const float scale = inputs[0].element().scale();
   const std::int32_t zero_point = inputs[0].element().zero_point();
-  const std::byte* gain = inputs[1].data();
-  const std::byte* bias = inputs[2].data();
+  const ConstTensor& x = inputs[0];
+  const ConstTensor& gain = inputs[1];
+  const ConstTensor& bias = inputs[2];
   for (Index first = 0, size = output.size(); first < size; first += count) {
-    const std::byte* x = inputs[0].data() + first * sizeof(T);
     std::byte* y = output.writable() + first * sizeof(float);
     std::int64_t sum = 0;
     std::int64_t squares = 0;
     for (Index k = 0; k < count; ++k) {
-      const Square d = load<T>(x, k) - zero_point;
+      const Square d = x.stored<T>(first + k) - zero_point;
       sum += d;
       squares += Square{d * d};
     }
@@ -123,8 +116,8 @@ void normalize_quantized(const Normalize& op, Tensors inputs, const Tensor& outp
     const float variance = static_cast<float>(count * squares - sum * sum) / n / n;
     const float factor = scale / std::sqrt(variance * scale * scale + op.epsilon);
     for (Index k = 0; k < count; ++k) {
-      const auto d = static_cast<float>(load<T>(x, k) - zero_point);
-      const float value = (d - mean) * factor * load<float>(gain, k) + load<float>(bias, k);
+      const auto d = static_cast<float>(x.stored<T>(first + k) - zero_point);
+      const float value = (d - mean) * factor * gain.stored<float>(k) + bias.stored<float>(k);
       std::memcpy(y + k * sizeof(float), &value, sizeof(float));
     }
   }

@@ -38,13 +38,6 @@ struct Window {
   }
 };
 
-template <class T>
-T load(const ConstTensor& tensor, Index i) {
-  T value;
-  std::memcpy(&value, tensor.data() + i * sizeof(T), sizeof(T));
-  return value;
-}
-
 /// Stores `finish(channel, sum of (x - zero point) * (weight - zero point))` for each output.
 template <class Sum, class X, class W, class Finish>
 void convolve(const Conv& op, Tensors inputs, const Tensor& output, const Finish& finish) {
@@ -64,8 +57,8 @@ void convolve(const Conv& op, Tensors inputs, const Tensor& output, const Finish
       window.for_each_cell(n, y, x, [&](Index tap, Index cell) {
         const Index first_weight = (channel * filter[1] * filter[2] + tap) * depth;
         for (Index k = 0; k < depth; ++k) {
-          sum += (static_cast<Sum>(load<X>(image, cell + group_start + k)) - image_zero) *
-                 (static_cast<Sum>(load<W>(weights, first_weight + k)) - weight_zero);
+          sum += (static_cast<Sum>(image.stored<X>(cell + group_start + k)) - image_zero) *
+                 (static_cast<Sum>(weights.stored<W>(first_weight + k)) - weight_zero);
         }
       });
       output.set(pixel * channels + channel, finish(channel, sum));

@@ -100,10 +100,9 @@ class DynamicStage final : public Stage {
 }  // namespace
 
 StagePointer lower_dynamic_linear(const Lowering& lowering, const Node& node) {
-  const bool has_kernel = node.as<Conv>() != nullptr && is_float(lowering.input(node, 0).dtype()) &&
-                          lowering.input(node, 1).element.quantized() &&
-                          lowering.graph.is_constant(node.inputs[1]) &&
-                          lowering.graph.is_constant(node.inputs[2]);
+  const bool has_kernel = has_constant_filter(lowering, node) &&
+                          is_float(lowering.input(node, 0).dtype()) &&
+                          lowering.input(node, 1).element.quantized();
   return has_kernel ? std::make_unique<DynamicStage>(lowering, node) : nullptr;
 }
 

@@ -75,10 +75,10 @@ class FilterSource {
 
   /// The bias, less the input's zero point times the sum of the weights. It wraps as the sums do.
   std::uint32_t folded_bias(Index channel, const std::vector<std::int8_t>& row) const {
-    const std::uint32_t sum = std::accumulate(row.begin(), row.end(), std::uint32_t{0}) +
-                              static_cast<std::uint32_t>(offset(channel) * size_);
     // A layer that quantises its input on the fly applies both later.
     if (is_float(input_.dtype)) return 0;
+    const std::uint32_t sum = std::accumulate(row.begin(), row.end(), std::uint32_t{0}) +
+                              static_cast<std::uint32_t>(offset(channel) * size_);
     return ConstTensor(bias_, bias_bytes_.data()).get<std::uint32_t>(channel) -
            sum * static_cast<std::uint32_t>(input_.zero_point());
   }
@@ -298,16 +298,19 @@ bool is_depthwise(const Lowering& lowering, const Node& node) {
   return filter[3] == 1 && filter[0] == lowering.input(node, 0).shape[3];
 }
 
+bool has_constant_filter(const Lowering& lowering, const Node& node) {
+  return node.as<Conv>() != nullptr && lowering.graph.is_constant(node.inputs[1]) &&
+         lowering.graph.is_constant(node.inputs[2]);
+}
+
 bool is_q8_conv(const Lowering& lowering, const Node& node) {
-  return node.as<Conv>() != nullptr && is_q8(lowering.input(node, 0)) &&
+  return has_constant_filter(lowering, node) && is_q8(lowering.input(node, 0)) &&
          (is_q8(lowering.output(node)) || is_q16(lowering.output(node)) ||
-          lowering.output(node).element == DType::Int32) &&
-         lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
+          lowering.output(node).element == DType::Int32);
 }
 
 bool is_float_conv(const Lowering& lowering, const Node& node) {
-  return node.as<Conv>() != nullptr && lowering.input(node, 1).element == DType::Float32 &&
-         lowering.graph.is_constant(node.inputs[1]) && lowering.graph.is_constant(node.inputs[2]);
+  return has_constant_filter(lowering, node) && lowering.input(node, 1).element == DType::Float32;
 }
 
 bool sweeps_depthwise(const Lowering& lowering, const Node& node) {
@@ -316,10 +319,8 @@ bool sweeps_depthwise(const Lowering& lowering, const Node& node) {
 }
 
 bool is_wide_conv(const Lowering& lowering, const Node& node) {
-  return node.as<Conv>() != nullptr && is_q16(lowering.input(node, 0)) &&
-         is_q16(lowering.output(node)) && lowering.graph.is_constant(node.inputs[1]) &&
-         lowering.graph.is_constant(node.inputs[2]) &&
-         FilterSource(lowering, node).sums_fit_a_word();
+  return has_constant_filter(lowering, node) && is_q16(lowering.input(node, 0)) &&
+         is_q16(lowering.output(node)) && FilterSource(lowering, node).sums_fit_a_word();
 }
 
 SharedFilter pack_wide(const Lowering& lowering, const Node& node, Index runs) {

@@ -32,6 +32,9 @@ Window conv_window(const Lowering& lowering, const Node& node);
 /// Whether each output channel of a `Conv` node reads the input channel of the same number.
 bool is_depthwise(const Lowering& lowering, const Node& node);
 
+/// Whether a node is a `Conv` whose weights and bias can be packed before any run.
+bool has_constant_filter(const Lowering& lowering, const Node& node);
+
 /// Whether the 8-bit kernels can run a `Conv` node.
 bool is_q8_conv(const Lowering& lowering, const Node& node);
 
